@@ -74,10 +74,10 @@ def _python(*words: object, stdin: str | None = None) -> None:
 
 
 def _running(cases: list, folder: Path) -> Iterator[Row]:
-    from mbproof.conformance.program import Program
-    from mbproof.conformance.replies import request_for, request_line
     from mbproof.conformance.run import run_cases
-    from mbproof.conformance.subjects import InProcess
+    from mbproof.conformance.subjects.in_process import InProcess
+    from mbproof.conformance.subjects.program import Program
+    from mbproof.conformance.subjects.replies import request_for, request_line
 
     calls, count = [_call(case) for case in cases], len(cases)
 
@@ -105,7 +105,7 @@ def _running(cases: list, folder: Path) -> Iterator[Row]:
     bare = best_time(lambda: _python("-c", "import examples.textbook"), 3, 6)
     yield Row(f"test {count} cases, `mbproof conform`", "only importing the subject", ours, bare, 0)
 
-    few, serve = cases[:8], ROOT / "mbproof" / "conformance" / "serve.py"
+    few, serve = cases[:8], ROOT / "mbproof" / "conformance" / "subjects" / "serve.py"
 
     def a_process_each() -> None:
         for case in few:
@@ -117,9 +117,9 @@ def _running(cases: list, folder: Path) -> Iterator[Row]:
 
 
 def _judging(folder: Path) -> Iterator[Row]:
-    from mbproof.conformance.results import Results
     from mbproof.conformance.run import run_cases
-    from mbproof.conformance.vectors import builtin_vectors
+    from mbproof.conformance.subjects.results import Results
+    from mbproof.conformance.vectors.document import builtin_vectors
 
     cases = [case for case in builtin_vectors() if case.check == "value" and not case.when]
     path = folder / "results.json"
@@ -140,7 +140,7 @@ def _judging(folder: Path) -> Iterator[Row]:
 
 def _generating(states: int) -> Row:
     from mbproof import Model
-    from mbproof.conformance.generate import cases_for
+    from mbproof.conformance.vectors.generate import cases_for
 
     random = np.random.default_rng(states)
     made = []
@@ -162,8 +162,8 @@ def _generating(states: int) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    from mbproof.conformance.cases import select
-    from mbproof.conformance.vectors import builtin_vectors
+    from mbproof.conformance.vectors.cases import select
+    from mbproof.conformance.vectors.document import builtin_vectors
 
     with tempfile.TemporaryDirectory() as name:
         yield from _running(select(builtin_vectors(), level="ordinary", only=METHODS), Path(name))

@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from benchmarks.timing import Row, best_time
 from mbproof import Model, constants, load
 from mbproof.bounds import sharp
-from mbproof.bounds.ratio_caps import ratio_caps
+from mbproof.bounds.ratio.caps import ratio_caps
 from mbproof.bounds.two_state import _range_of_ratio, prove_two_state
 from mbproof.model.numbers import to_ball
 

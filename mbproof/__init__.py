@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mbproof.audit.auditing import audit_trace as audit_trace
     from mbproof.bandit.allocation import Allocation as Allocation
     from mbproof.bandit.allocation import optimal_allocation as optimal_allocation
     from mbproof.bandit.live import TrackAndStop as TrackAndStop
@@ -14,33 +15,32 @@ if TYPE_CHECKING:
     from mbproof.bounds.sharp import constants as constants
     from mbproof.bounds.tail_bounds import tail_bounds as tail_bounds
     from mbproof.bounds.tails import tail_probability as tail_probability
-    from mbproof.conformance.audit import audit_trace as audit_trace
     from mbproof.errors import InputError as InputError
     from mbproof.exact import ExactFamily as ExactFamily
     from mbproof.model import Model as Model
     from mbproof.model import load as load
     from mbproof.numeric import Family as Family
     from mbproof.precise import PreciseFamily as PreciseFamily
-    from mbproof.verdict import Check as Check
-    from mbproof.verdict import Verdict as Verdict
+    from mbproof.report.verdict import Check as Check
+    from mbproof.report.verdict import Verdict as Verdict
     from mbproof.verify.claims import verify_claims as verify_claims
-    from mbproof.verify.derivation import derive_family as derive_family
+    from mbproof.verify.derivation.deriving import derive_family as derive_family
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "Allocation": "bandit.allocation",
-    "Check": "verdict",
+    "Check": "report.verdict",
     "ExactFamily": "exact",
     "Family": "numeric",
     "InputError": "errors",
     "Model": "model",
     "PreciseFamily": "precise",
     "TrackAndStop": "bandit.live",
-    "Verdict": "verdict",
-    "audit_trace": "conformance.audit",
+    "Verdict": "report.verdict",
+    "audit_trace": "audit.auditing",
     "constants": "bounds.sharp",
-    "derive_family": "verify.derivation",
+    "derive_family": "verify.derivation.deriving",
     "load": "model",
     "optimal_allocation": "bandit.allocation",
     "simulate": "bandit.simulation",

@@ -5,14 +5,20 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Its message is one line that names the cause and the mend."""
+    """Its message is one line that names the cause and what to do about it."""
 
 
-def require_at_most(what: str, count: int, limit: int, mend: str = "") -> None:
+def quoted(text: object) -> str:
+    """Users' text, short and on one line, for a message."""
+    shown = str(text)
+    return repr(shown if len(shown) <= 40 else shown[:37] + "...")
+
+
+def require_at_most(what: str, count: int, limit: int, hint: str = "") -> None:
     """Refuse input that is past a stated limit."""
     if count > limit:
         shown = f"{count:,}" if count < 10**30 else "over 1e30"
-        raise InputError(f"{what}: {shown} is past the limit of {limit:,}{mend and '; ' + mend}")
+        raise InputError(f"{what}: {shown} is past the limit of {limit:,}{hint and '; ' + hint}")
 
 
 def whole_number(what: str, value: Any, least: int, limit: int) -> int:

@@ -13,11 +13,11 @@ from click.testing import CliRunner
 from mbproof.cli.main import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: +title=\"(\S+)\")?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run(page, tmp_path, monkeypatch):
     """A block with a title is saved as that file, for the blocks after it."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -50,6 +50,6 @@ def test_links_lead_somewhere():
 
 def test_every_page_and_command_is_listed():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert all(f"docs/{page.name}" in readme for page in PAGES[1:])
-    commands = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert all(page.relative_to(ROOT).as_posix() in readme for page in PAGES[1:])
+    commands = (ROOT / "docs" / "reference" / "commands.md").read_text(encoding="utf-8")
     assert all(f"`{name}`" in commands for name in COMMANDS)

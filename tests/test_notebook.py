@@ -5,7 +5,7 @@ import pytest
 
 import mbproof
 from mbproof import ExactFamily, Family, Model, PreciseFamily, load
-from mbproof.report import tex
+from mbproof.report.renderers import tex
 
 MODEL = load("two_state")
 SHOWN = {

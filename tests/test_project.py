@@ -1,6 +1,7 @@
 """The package as a whole: its layers, its wheel, and its refusals under caps on memory and time."""
 
 import ast
+import graphlib
 import os
 import subprocess
 import sys
@@ -12,28 +13,49 @@ import pytest
 import mbproof
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["model", "exact", "precise", "numeric", "bounds", "bandit", "verify", "conformance"]
-LAYERS += ["report", "cli"]
+LAYERS = ["errors", "progress", "files", "report", "model", "exact", "precise", "numeric", "bounds"]
+LAYERS += ["inference", "bandit", "verify", "conformance", "audit", "appendix", "strategies", "cli"]
 TIERS = {"exact", "precise", "numeric"}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "mbproof").rglob("*.py")
+}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("mbproof."):
-            yield node.module.split(".")[1]
+def imports_of(module):
+    """Every module of ours that it names, inside functions and for type checking too."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{module} has a relative import"
+            for alias in node.names:
+                name = f"{node.module}.{alias.name}"
+                if node.module in MODULES and alias.name != "__version__":
+                    yield name if name in MODULES else node.module
+
+
+def layer_of(module):
+    return module.partition(".")[2].partition(".")[0]
+
+
+def test_every_package_has_a_layer():
+    assert set(map(layer_of, MODULES)) - set(LAYERS) == {"", "__main__", "derive"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_up(layer):
-    forbidden = set(LAYERS[LAYERS.index(layer) + 1 :])
+def test_a_package_imports_only_what_it_builds_on(layer):
+    allowed = set(LAYERS[: LAYERS.index(layer) + 1])
     if layer in TIERS:
-        forbidden |= TIERS - {layer}
-    if layer in ("bounds", "report"):
-        forbidden.add("numeric")
-    paths = (ROOT / "mbproof" / layer).glob("*.py")
-    assert not [
-        (p.name, other) for p in paths for other in imported_layers(p) if other in forbidden
-    ]
+        allowed -= TIERS - {layer}
+    if layer in ("bounds", "inference"):
+        allowed.remove("numeric")
+    inside = [module for module in MODULES if layer_of(module) == layer]
+    assert not [(m, o) for m in inside for o in imports_of(m) if layer_of(o) not in allowed]
+
+
+def test_no_modules_import_each_other():
+    graphlib.TopologicalSorter({m: set(imports_of(m)) for m in MODULES}).prepare()
 
 
 def test_every_public_name_loads_and_is_no_submodule():

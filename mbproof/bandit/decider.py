@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mbproof.bandit import kernel
+from mbproof.bandit.arms.table import Floats, table_of
 from mbproof.bandit.layout import ARM, RUN, Arms
 from mbproof.bandit.rule import MAX_ARMS, THRESHOLDS, Rule
-from mbproof.bandit.table import Floats, table_of
 from mbproof.errors import whole_number
 from mbproof.model import Model
 

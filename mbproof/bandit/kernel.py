@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.bandit.divergence import conjugate_at, find_cell, pooled_divergences
+from mbproof.bandit.arms.divergence import conjugate_at, find_cell, pooled_divergences
 from mbproof.bandit.layout import Arms, Cells, Record, compiled, helper, inlined
-from mbproof.bandit.mixture import penalty, penalty_floor, renew_floor
 from mbproof.bandit.rule import THRESHOLDS
-from mbproof.bandit.tracking import track
+from mbproof.bandit.sampling.tracking import track
+from mbproof.bandit.stopping.mixture import penalty, penalty_floor, renew_floor
 
 LIMB_BITS = 30
 Limbs = NDArray[np.int64]  # a row a reward: its three limbs, the highest first

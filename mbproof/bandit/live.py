@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from mbproof.bandit.decider import Decider, State
-from mbproof.bandit.fit import Fit, FitTest
-from mbproof.bandit.guards import Conclusion, conclude, require_stated_generator
 from mbproof.bandit.rule import MAX_PULLS, make_rule
-from mbproof.bandit.table import model_of
+from mbproof.bandit.stopping.fit import Fit, FitTest
+from mbproof.bandit.stopping.guards import Conclusion, conclude, require_stated_generator
 from mbproof.bandit.trace import Header, TraceWriter, read_trace, require_arm
 from mbproof.errors import InputError, whole_number
+from mbproof.model import model_of
 from mbproof.numeric import Family
 
 

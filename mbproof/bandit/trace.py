@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mbproof.bandit.guards import Conclusion
-from mbproof.bandit.rewards import Rewards
+from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, real_number
+from mbproof.bandit.stopping.guards import Conclusion
 from mbproof.errors import InputError, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text

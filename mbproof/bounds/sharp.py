@@ -11,13 +11,13 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import Enclosure, float_above, float_below
-from mbproof.bounds.lumping import MAX_LUMPED_STATES, lumped
-from mbproof.bounds.ratio_caps import ratio_caps
-from mbproof.bounds.ratio_search import RatioSearch
-from mbproof.bounds.tilted import Budget, Floats
+from mbproof.bounds.ratio.caps import ratio_caps
+from mbproof.bounds.ratio.lumping import MAX_LUMPED_STATES, lumped
+from mbproof.bounds.ratio.search import RatioSearch
+from mbproof.bounds.ratio.tilted import Budget, Floats
 from mbproof.display import Displayed
 from mbproof.errors import InputError
-from mbproof.model import Model, require_model
+from mbproof.model import Model, model_of
 from mbproof.model.graph import Condition
 from mbproof.model.numbers import Exact, ranks, settle, to_ball
 from mbproof.model.precision import working_bits
@@ -75,7 +75,7 @@ def constants(
     The enclosures are narrowed to the relative width `tolerance`, or until a budget of work,
     which `effort` multiplies, is spent. Then they are wider, and still rigorous.
     """
-    require_model(model)
+    model = model_of(model)
     if not (isinstance(tolerance, Real) and MIN_TOLERANCE <= tolerance <= 1):
         raise InputError(f"tolerance must be a number from {MIN_TOLERANCE:g} to 1")
     if not (isinstance(effort, Real) and 0 <= effort <= MAX_EFFORT):

@@ -1,6 +1,6 @@
 """Bounds on a tail, each as a function of n, and the n from which each is below δ.
 
-Every quantity is rounded in the safe direction. docs/tails.md states and proves the forms used.
+Every quantity is rounded in the safe direction. docs/reference/tails.md states and proves the forms used.
 """
 
 from bisect import bisect_left
@@ -12,9 +12,9 @@ from functools import cached_property, reduce
 import numpy as np
 from flint import arb, arb_mat
 
+from mbproof.bounds.routes.chain import Chain, with_enough_bits
 from mbproof.bounds.sharp import constants
-from mbproof.bounds.tail_chain import Chain, with_enough_bits
-from mbproof.bounds.tail_spectrum import absolute_gap, contracts, is_reversible, spectral_gap
+from mbproof.bounds.spectrum import absolute_gap, contracts, is_reversible, spectral_gap
 from mbproof.bounds.tails import exact_level
 from mbproof.display import Displayed
 from mbproof.errors import InputError, whole_number

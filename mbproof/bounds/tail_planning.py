@@ -10,10 +10,10 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import float_above, float_below
+from mbproof.bounds.routes.chain import Chain, with_enough_bits
+from mbproof.bounds.routes.lattice import Event
+from mbproof.bounds.routes.walk import Floats, Walk
 from mbproof.bounds.tail_bounds import exact_delta, tail_bounds
-from mbproof.bounds.tail_chain import Chain, with_enough_bits
-from mbproof.bounds.tail_lattice import Event
-from mbproof.bounds.tail_walk import Floats, Walk
 from mbproof.bounds.tails import USUAL_WORK, exact_level, tail_probability
 from mbproof.errors import InputError
 from mbproof.model import Model

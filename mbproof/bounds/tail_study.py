@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from flint import arb
 
+from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.routes.enclosure import TailEnclosure
+from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.tail_bounds import TailBound, exact_delta, tail_bounds
-from mbproof.bounds.tail_chain import Chain
-from mbproof.bounds.tail_enclosure import TailEnclosure
-from mbproof.bounds.tail_lattice import Event
 from mbproof.bounds.tail_planning import MIN_DELTA, float_tails, steps_for_tail
 from mbproof.bounds.tails import Tail, exact_level, tail_probability
 from mbproof.errors import InputError

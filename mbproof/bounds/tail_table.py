@@ -17,9 +17,9 @@ from gmpy2 import gcd as gmp_gcd
 from gmpy2 import mpz, unpack
 from numpy.typing import NDArray
 
-from mbproof.bounds.tail_chain import MAX_STEPS, STATIONARY, Chain, with_enough_bits
-from mbproof.bounds.tail_lattice import Event
-from mbproof.bounds.tail_polynomial import Weights
+from mbproof.bounds.routes.chain import MAX_STEPS, STATIONARY, Chain, with_enough_bits
+from mbproof.bounds.routes.lattice import Event
+from mbproof.bounds.routes.polynomial import Weights
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, settle, to_ball

@@ -10,12 +10,13 @@ from math import ceil, inf, log2, sqrt
 from flint import arb, arb_poly, ctx, fmpz_mat
 from gmpy2 import mpz
 
-from mbproof.bounds.tail_chain import MAX_STEPS, Chain, exact_number, with_enough_bits
-from mbproof.bounds.tail_enclosure import MAX_DIGITS, TailEnclosure
-from mbproof.bounds.tail_floats import float_tail
-from mbproof.bounds.tail_fourier import fourier_tail, point_work
-from mbproof.bounds.tail_lattice import Event, Lattice, greatest_sum
-from mbproof.bounds.tail_polynomial import (
+from mbproof.bounds.routes.chain import MAX_STEPS, Chain, exact_number, with_enough_bits
+from mbproof.bounds.routes.common import TooMuchWork
+from mbproof.bounds.routes.enclosure import MAX_DIGITS, TailEnclosure
+from mbproof.bounds.routes.floats import float_tail
+from mbproof.bounds.routes.fourier import fourier_tail, point_work
+from mbproof.bounds.routes.lattice import Event, Lattice, greatest_sum
+from mbproof.bounds.routes.polynomial import (
     head_coefficients,
     head_work,
     is_tiny,
@@ -23,9 +24,8 @@ from mbproof.bounds.tail_polynomial import (
     polynomial_work,
     tiny_tail,
 )
-from mbproof.bounds.tail_routes import TooMuchWork
+from mbproof.bounds.routes.walk import step_work
 from mbproof.bounds.tail_table import fractions, table_tail, table_work
-from mbproof.bounds.tail_walk import step_work
 from mbproof.errors import InputError, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_ball, to_exact

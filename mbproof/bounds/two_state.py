@@ -9,7 +9,7 @@ import sympy
 
 from mbproof.model import Model
 from mbproof.model.numbers import is_zero, sign_of, to_sympy
-from mbproof.verdict import Check, Verdict
+from mbproof.report.verdict import Check, Verdict
 
 Expr: TypeAlias = Any
 

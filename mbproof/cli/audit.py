@@ -12,7 +12,7 @@ from mbproof.cli.vectors import declared
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.conformance.audit_records import ArmState, Audit
+    from mbproof.audit.records import ArmState, Audit
     from mbproof.model import Model
 
 FORMAT = "mbproof-audit"
@@ -85,7 +85,7 @@ def command(
             raise InputError("--iid chooses the Bernoulli model; give it or MODEL, not both")
         model = load("bernoulli")
     with terminal.progress("Auditing (the first run compiles)") as progress:
-        from mbproof.conformance.audit import audit_trace
+        from mbproof.audit.auditing import audit_trace
 
         chosen = None if columns is None else [name.strip() for name in columns.split(",")]
         audit = audit_trace(trace, model, columns=chosen, progress=progress, **settings)

@@ -25,10 +25,10 @@ from mbproof.cli.vectors import (
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.conformance.cases import Case
     from mbproof.conformance.judge import Outcome
     from mbproof.conformance.run import Report
-    from mbproof.conformance.subjects import Subject
+    from mbproof.conformance.subjects.in_process import Subject
+    from mbproof.conformance.vectors.cases import Case
     from mbproof.model import Model
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -91,12 +91,12 @@ def command(
     level = level or ("all" if ids else "ordinary")
     if model is not None and vectors is not None:
         raise InputError("give MODEL or --vectors, not both")
-    from mbproof.conformance.cases import needed_methods, require_known, select
     from mbproof.conformance.interface import settle_conventions
     from mbproof.conformance.run import Settings, read_expected_failures, run_cases
-    from mbproof.conformance.vectors import read_vectors
-    from mbproof.report.conformance import conformance_document, junit_text
-    from mbproof.report.files import write_all
+    from mbproof.conformance.summary import conformance_document, junit_text
+    from mbproof.conformance.vectors.cases import needed_methods, require_known, select
+    from mbproof.conformance.vectors.document import read_vectors
+    from mbproof.files.writing import write_all
 
     listed, conventions = options["expected_failures"], declared(options["conventions"])
     excused = read_expected_failures(listed) if listed else []
@@ -131,7 +131,7 @@ def command(
 
 
 def _subject(options: dict[str, Any]) -> "Subject":
-    from mbproof.conformance.program import Program
+    from mbproof.conformance.subjects.program import Program
 
     target, program, results = (options[name] for name in ("target", "program", "results"))
     if [target, program, results].count(None) != 2:
@@ -144,7 +144,7 @@ def _subject(options: dict[str, Any]) -> "Subject":
         raise InputError("--interpreter goes with --python")
     if program is not None:
         return Program(program)
-    from mbproof.conformance.results import Results
+    from mbproof.conformance.subjects.results import Results
 
     return Results(results)
 
@@ -181,7 +181,7 @@ def _reproduction(case: "Case") -> str:
 
 def _print_report(report: "Report", reproduce: str | None, level: str | None) -> None:
     from mbproof.conformance.judge import Status
-    from mbproof.report.conformance import tally
+    from mbproof.conformance.summary import tally
 
     counts = tally(report.outcomes)
     columns = [status for status in Status if counts[status] or status == Status.PASSED]

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import click
 
 from mbproof.cli import options, terminal
-from mbproof.verdict import Verdict
+from mbproof.report.verdict import Verdict
 
 if TYPE_CHECKING:
     from mbproof.model import Model
-    from mbproof.verify.derivation import Derivation
+    from mbproof.verify.derivation.deriving import Derivation
 
 _LABELS = {
     "log_perron": "A(θ)",
@@ -40,8 +40,8 @@ def command(
     land_of_oz and hamilton. Writes derivations/NAME.json and reports/NAME.tex.
     """
     output.require_writable()
-    from mbproof.report.derivation import write_derivation
-    from mbproof.verify.derivation import derive_family
+    from mbproof.verify.derivation.deriving import derive_family
+    from mbproof.verify.derivation.document import write_derivation
 
     with terminal.progress(f"Deriving {model.name}") as progress:
         derivation = derive_family(model, digits, budget, progress)
@@ -59,7 +59,7 @@ def command(
 
 def _summarise(derivation: "Derivation") -> None:
     from mbproof.model.numbers import exact_text
-    from mbproof.report.derivation import all_checks
+    from mbproof.verify.derivation.document import all_checks
 
     model, printed = derivation.model, derivation.printed
     contents = model.to_dict()

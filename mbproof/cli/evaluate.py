@@ -186,7 +186,7 @@ def _formula(model: "Model", name: str, budget: float) -> tuple[str, str]:
     if key is None:
         raise InputError(f"--latex takes one of {', '.join(_QUANTITIES)}")
     from mbproof.exact import ExactFamily
-    from mbproof.report.pasting import formula_latex
+    from mbproof.exact.text.pasting import formula_latex
 
     listing = ExactFamily(model, budget).listing
     if key == "explicit_constant" and key not in listing.formulas:

@@ -53,7 +53,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:
-            from mbproof.cli.terminal import printable
+            from mbproof.report.renderers.terminal import printable
 
             click.echo(f"error: {printable(str(error), keep='')}", err=True)
             ctx.exit(2)

@@ -122,14 +122,14 @@ def output_options(command: Command) -> Command:
 
 def number_list(text: str) -> list[Any]:
     """The exact numbers in "0.5,0.45" or "1/2 9/20"."""
+    from mbproof.files.typed import split_list
     from mbproof.model.numbers import to_exact
-    from mbproof.model.typed import split_list
 
     return [to_exact(entry) for entry in split_list(text)]
 
 
 def _assignments(given: Iterable[str]) -> dict[str, str]:
-    from mbproof.model.typed import with_decimal_point
+    from mbproof.files.typed import with_decimal_point
 
     values: dict[str, str] = {}
     for text in given:

@@ -11,7 +11,7 @@ from mbproof.cli.options import Output, json_option, model_options, number_list,
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from mbproof.bandit.outcomes import Simulation
+    from mbproof.bandit.simulation.outcomes import Simulation
     from mbproof.model import Model
 
 _INTERRUPTED = 130
@@ -68,8 +68,8 @@ def command(model: "Model", output: Output, figure: str, as_json: bool, **settin
 
     Ctrl-C reports the runs that have finished.
     """
-    from mbproof.report import simulation as report
-    from mbproof.report.files import json_text, write_all
+    from mbproof.bandit.simulation import summary as report
+    from mbproof.files.writing import json_text, write_all
 
     output.require_writable()
     simulations, interrupted = _simulate(model, **settings)
@@ -89,7 +89,7 @@ def command(model: "Model", output: Output, figure: str, as_json: bool, **settin
         files: dict[Path, str | bytes] = {Path(f"{stem}.json"): json_text(document)}
         if figure != "none":
             with terminal.progress("Drawing"):
-                from mbproof.report.simulation_figure import draw
+                from mbproof.bandit.simulation.figure import draw
 
                 files[Path(f"{stem}.{figure}")] = draw(simulations, figure)
         write_all(files)
@@ -117,9 +117,9 @@ def _simulate(
     if (means is None) == (thetas is None):
         raise click.UsageError("give the arms by --means or by --thetas, as --means 0.5,0.45,0.4")
     with terminal.progress("Simulating (a first run also compiles)") as progress:
-        from mbproof.bandit.outcomes import Interrupted
         from mbproof.bandit.rule import make_rule, real_number
         from mbproof.bandit.simulation import simulate_rules
+        from mbproof.bandit.simulation.outcomes import Interrupted
 
         try:
             return simulate_rules(

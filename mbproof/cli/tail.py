@@ -65,11 +65,11 @@ def command(
     How many steps for a 1e-6 tail:  mbproof tail hamilton --mean 1/2 --delta 1e-6
     The tail at a given n:           mbproof tail two_state --mean 4/5 --n 100
     """
-    from mbproof.bounds.tail_enclosure import MAX_DIGITS
+    from mbproof.bounds.routes.enclosure import MAX_DIGITS
+    from mbproof.bounds.study_text import document
     from mbproof.bounds.tail_study import study_tail
-    from mbproof.model.typed import with_decimal_point
-    from mbproof.report.files import write_all
-    from mbproof.report.tail_text import document
+    from mbproof.files.typed import with_decimal_point
+    from mbproof.files.writing import write_all
 
     if steps is None and delta is None:
         raise InputError("give --n for the tail after n steps, or --delta for the steps it needs")
@@ -97,7 +97,7 @@ def command(
     files = {}
     if figure:
         with terminal.progress("Drawing"):
-            from mbproof.report.tail_figure import tail_figure
+            from mbproof.bounds.study_figure import tail_figure
 
             settings = study.mean, study.theta, study.law, study.lower, study.n, delta
             name = output.name(model, "tail", *settings)
@@ -113,8 +113,8 @@ def command(
 
 
 def _show(study: "Study", digits: int) -> None:
+    from mbproof.bounds import study_text as text
     from mbproof.model.numbers import exact_text
-    from mbproof.report import tail_text as text
 
     terminal.say(text.setting_text(study) + "\n")
     event = text.event_text(study, study.n)
@@ -138,7 +138,7 @@ def _show(study: "Study", digits: int) -> None:
 
 def _count(text: str) -> int:
     """100000, 1e5 or 100,000."""
-    from mbproof.bounds.tail_chain import MAX_STEPS
+    from mbproof.bounds.routes.chain import MAX_STEPS
     from mbproof.model.numbers import to_exact
 
     if re.fullmatch(r"\d{1,3}(\.\d{3})+", text):

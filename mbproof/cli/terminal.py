@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,28 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mbproof.files.writing import json_text
 from mbproof.progress import Progress, unreported
-from mbproof.report.files import json_text
-from mbproof.verdict import Check, Verdict
+from mbproof.report.blocks import Block, Table
+from mbproof.report.renderers.terminal import plain, printable, wrapped
+from mbproof.report.verdict import Check
 
 if TYPE_CHECKING:
-    from mbproof.report.tex import Written
-
-_COLOURS = {
-    Verdict.PROVED: "green",
-    Verdict.CERTIFIED: "green",
-    Verdict.CHECKED: "cyan",
-    Verdict.EVIDENCE: "blue",
-    Verdict.REFUTED: "bold red",
-    Verdict.UNDECIDED: "yellow",
-    Verdict.NOT_APPLICABLE: "dim",
-}
-
-
-def printable(text: str, keep: str = "\n") -> str:
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+    from mbproof.report.renderers.tex import Written
 
 
 def room() -> int:
@@ -39,15 +24,15 @@ def room() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
 
 
+def show(blocks: Iterable[Block]) -> None:
+    """Print a result's description."""
+    click.echo(plain(blocks, room(), colour=sys.stdout.isatty()))
+
+
 def _wrapped(text: str) -> str:
-    """Sentences end their lines between words. Indented lines are commands or data, and stay."""
-    columns = room()
-    return "\n".join(
-        line
-        if len(line) <= columns or line.startswith(" ")
-        else textwrap.fill(line, columns, break_long_words=False, break_on_hyphens=False)
-        for line in printable(text).split("\n")
-    )
+    """Indented lines are commands or data, and stay as they are."""
+    lines = printable(text).split("\n")
+    return "\n".join(line if line.startswith(" ") else wrapped(line, room()) for line in lines)
 
 
 def say(text: str = "", wrap: bool = True) -> None:
@@ -64,19 +49,8 @@ def print_json(document: Any) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells are shown with `str`; a `Verdict` gets its colour. Long cells wrap, never cut."""
-    from rich.box import SIMPLE_HEAD
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(columns))
-    for column in columns:
-        table.add_column(Text(printable(column)), overflow="fold")
-    for row in rows:
-        styles = [_COLOURS[cell] if isinstance(cell, Verdict) else "" for cell in row]
-        table.add_row(*map(Text, (printable(str(cell)) for cell in row), styles))
-    Console(width=shutil.get_terminal_size((120, 24)).columns).print(table)
+    cells = [[cell if isinstance(cell, str) else str(cell) for cell in row] for row in rows]
+    show([Table(columns, cells)])
 
 
 def print_checks(checks: Iterable[Check]) -> None:

@@ -11,7 +11,7 @@ from mbproof.cli.terminal import print_json, progress, say
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.conformance.cases import Case
+    from mbproof.conformance.vectors.cases import Case
     from mbproof.model import Model
 
 LEVEL = click.Choice(["ordinary", "extreme", "invalid", "all"])
@@ -37,19 +37,19 @@ def declared(conventions: Iterable[str]) -> dict[str, str]:
 def all_cases(model: "Model | None", iid: bool, **needed: Any) -> "Sequence[Case]":
     """The built-in cases, or those for `model`, of which only what is `needed` is computed."""
     if model is None:
-        from mbproof.conformance.vectors import builtin_vectors
+        from mbproof.conformance.vectors.document import builtin_vectors
 
         return builtin_vectors()
     if iid:
         raise InputError("--iid chooses the Bernoulli model; give it or MODEL, not both")
-    from mbproof.conformance.generate import cases_for
+    from mbproof.conformance.vectors.generate import cases_for
 
     with progress("Computing the vectors") as advance:
         return cases_for(model, progress=advance, **needed)
 
 
 def _recomputed() -> "Sequence[Case]":
-    from mbproof.conformance.generate import builtin_cases
+    from mbproof.conformance.vectors.generate import builtin_cases
 
     with progress("Computing the vectors") as advance:
         return builtin_cases(advance)
@@ -89,11 +89,11 @@ def command(
 
     Without MODEL, they are the built-in cases on a dozen models.
     """
-    from mbproof.conformance.cases import select
     from mbproof.conformance.interface import settle_conventions
-    from mbproof.conformance.replies import HELLO, request_for, request_line
-    from mbproof.conformance.vectors import SCHEMA_PATH, vectors_text
-    from mbproof.report.files import write_all
+    from mbproof.conformance.subjects.replies import HELLO, request_for, request_line
+    from mbproof.conformance.vectors.cases import select
+    from mbproof.conformance.vectors.document import SCHEMA_PATH, vectors_text
+    from mbproof.files.writing import write_all
 
     if as_json and requests and output is None:
         raise InputError("--requests writes a document on each line; leave out --json, or give -o")

@@ -58,8 +58,8 @@ def command(
     output.require_writable()
     with terminal.progress("Verifying (a first run also compiles)") as progress:
         from mbproof.model import BUILTINS
-        from mbproof.report.verification import write_verification
         from mbproof.verify.claims import verify_claims
+        from mbproof.verify.document import write_verification
 
         names = [name.strip() for given in claims for name in given.split(",")] or None
         found = verify_claims(model, names, thorough=thorough, seed=seed, progress=progress)
@@ -81,7 +81,7 @@ def command(
 
 def reproducing_command(given: Mapping[str, Any], claims: Sequence[str]) -> str:
     """One line for a POSIX shell, with every option that the findings rest on."""
-    from mbproof.model.typed import split_matrix
+    from mbproof.files.typed import split_matrix
 
     words = ["mbproof", "verify"]
     if (source := given["source"]) is not None:
@@ -114,8 +114,8 @@ def _list_claims(as_json: bool) -> None:
 
 
 def _print(found: "Verification", in_full: bool) -> None:
-    from mbproof.report.verification import summary, values_text
-    from mbproof.verdict import Verdict
+    from mbproof.report.verdict import Verdict
+    from mbproof.verify.document import summary, values_text
 
     values = values_text(found.model)
     terminal.say(f"The claims on {found.model.name}{values and ', with ' + values}\n")

@@ -80,7 +80,7 @@ def one_of(what: str, given: object, choices: Iterable[str]) -> str:
         return name
     from difflib import get_close_matches
 
-    from mbproof.model.syntax import quoted
+    from mbproof.errors import quoted
 
     near = get_close_matches(name[:100], choices, 1)
     mend = f"did you mean {near[0]}?" if near else f"choose from {', '.join(choices)}"

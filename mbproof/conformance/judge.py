@@ -4,9 +4,9 @@ import math
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mbproof.conformance.cases import Case
 from mbproof.conformance.interface import Conventions
-from mbproof.conformance.replies import Reply
+from mbproof.conformance.subjects.replies import Reply
+from mbproof.conformance.vectors.cases import Case
 from mbproof.verify.compare_floats import worst_float
 
 if TYPE_CHECKING:

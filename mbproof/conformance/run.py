@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mbproof.conformance.cases import Case
 from mbproof.conformance.interface import METHODS, method_names, settle_conventions
 from mbproof.conformance.judge import Outcome, Status, judge
-from mbproof.conformance.subjects import Subject
+from mbproof.conformance.subjects.in_process import Subject
+from mbproof.conformance.vectors.cases import Case
 from mbproof.errors import InputError
 from mbproof.progress import Progress
 
@@ -124,7 +124,7 @@ def run_cases(
     faulty = {outcome.case.method for outcome in outcomes if outcome.status == "failed"}
     for method, own in _by_method(outcomes if faulty else ()).items():
         if method in faulty:
-            from mbproof.conformance.diagnosis import diagnose
+            from mbproof.conformance.mistakes.diagnosis import diagnose
 
             diagnoses[method] = diagnose(own, runner.conventions)
     return Report(
@@ -204,7 +204,7 @@ def _by_method(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
 
 def read_expected_failures(path: str | Path) -> list[str]:
     """One id, method or pattern a line; `#` begins a comment."""
-    from mbproof.model.text import read_text
+    from mbproof.files.text import read_text
 
     entries = (line.partition("#")[0].strip().strip("\"'") for line in read_text(path).split("\n"))
     return list(dict.fromkeys(filter(None, entries)))

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from mbproof.conformance.cases import needed_methods, require_known, select
 from mbproof.conformance.interface import LEVELS, method_names, one_of
 from mbproof.conformance.judge import Outcome, Status
-from mbproof.conformance.program import Program
 from mbproof.conformance.run import (
     Runner,
     Settings,
     coverage_problems,
     read_expected_failures,
 )
-from mbproof.conformance.subjects import InProcess, Subject
-from mbproof.conformance.vectors import builtin_vectors
+from mbproof.conformance.subjects.in_process import InProcess, Subject
+from mbproof.conformance.subjects.program import Program
+from mbproof.conformance.vectors.cases import needed_methods, require_known, select
+from mbproof.conformance.vectors.document import builtin_vectors
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def conformance_tests(
     weakref.finalize(settings, opened.close)
     runner, known = Runner(opened, settings), list(builtin_vectors())
     if model is not None:
-        from mbproof.conformance.generate import cases_for
+        from mbproof.conformance.vectors.generate import cases_for
 
         methods = needed_methods(method_names(only), (), expected_failures)
         if expected_failures:  # they may name cases of any level and convention
@@ -74,7 +74,7 @@ def conformance_tests(
 
     @cache
     def diagnosis_of(method: str) -> str:
-        from mbproof.conformance.diagnosis import diagnose
+        from mbproof.conformance.mistakes.diagnosis import diagnose
 
         own = [outcome_of(case.id) for case in chosen if case.method == method]
         return diagnose(own, runner.conventions)

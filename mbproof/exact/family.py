@@ -17,7 +17,7 @@ from mbproof.exact.ring import Expr, Tilt, nested
 from mbproof.exact.root import PerronRoot
 from mbproof.exact.stable import Stable, distinct_parts, with_exact_floats
 from mbproof.exact.tidy import substitute
-from mbproof.model import Member, Model, require_model
+from mbproof.model import Member, Model, model_of
 from mbproof.model.member import THETA_METHODS
 from mbproof.model.numbers import (
     exact_text,
@@ -28,7 +28,7 @@ from mbproof.model.numbers import (
     to_exact,
     to_sympy,
 )
-from mbproof.verdict import Check
+from mbproof.report.verdict import Check
 
 MAX_STATES = 40
 
@@ -41,7 +41,7 @@ class ExactFamily(Displayed):
     """
 
     def __init__(self, model: Model, seconds: float = DEFAULT_SECONDS) -> None:
-        require_model(model)
+        model = model_of(model)
         require_at_most(
             "states in the exact tier",
             model.size,

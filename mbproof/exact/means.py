@@ -12,7 +12,7 @@ from mbproof.exact.formulas import Definitions, Formulas
 from mbproof.exact.proofs import Residuals, decide
 from mbproof.exact.ring import Expr, Ring
 from mbproof.exact.tidy import is_small, product, substitute
-from mbproof.verdict import Check
+from mbproof.report.verdict import Check
 
 # More monomials in the root and z give an eliminant of high degree, at a cost with no bound.
 _MAX_MONOMIALS = 6

@@ -17,7 +17,7 @@ from mbproof.exact.field import ONE, Element, Field, NotAlgebraicError, add, mul
 from mbproof.exact.formulas import Formulas, at_lambda
 from mbproof.exact.pairing import pairing_lemma
 from mbproof.exact.ring import Expr, Poly
-from mbproof.verdict import Check, Verdict
+from mbproof.report.verdict import Check, Verdict
 
 # Smaller products are multiplied out, which needs no lemma.
 _LARGE_TERMS = 200

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.errors import InputError, require_at_most
+from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, to_exact
-from mbproof.model.syntax import quoted
 
 MAX_STATES = 2_000
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.

@@ -8,13 +8,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from mbproof.errors import InputError
+from mbproof.errors import InputError, quoted
+from mbproof.files.text import read_json, read_rows, read_text
+from mbproof.files.typed import split_list, split_matrix
 from mbproof.model.model import Model
 from mbproof.model.numbers import exact_text
-from mbproof.model.syntax import names_in, quoted
+from mbproof.model.syntax import names_in
 from mbproof.model.table import read_table
-from mbproof.model.text import read_json, read_rows, read_text
-from mbproof.model.typed import split_list, split_matrix
 
 _BUILTIN_FOLDER = Path(__file__).with_name("builtin")
 BUILTINS = ("two_state", "bernoulli", "three_state", "four_state", "land_of_oz", "hamilton")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.display import Displayed
-from mbproof.errors import InputError
+from mbproof.errors import InputError, quoted
 from mbproof.model import cycles, entries, graph
 from mbproof.model.explicit import ExplicitConstant, explicit_constant
 from mbproof.model.numbers import (
@@ -22,7 +22,7 @@ from mbproof.model.numbers import (
     to_float,
     to_sympy,
 )
-from mbproof.model.syntax import NAME, quoted
+from mbproof.model.syntax import NAME
 
 # Above this size exact entries are made only when asked for.
 _EAGER_STATES = 32
@@ -261,11 +261,6 @@ class Model(Displayed):
         if self.size > 8:
             return f"<Model {self.name!r} with {self.size} states>"
         return f"Model({', '.join(f'{k}={v!r}' for k, v in self.to_dict().items() if v)})"
-
-
-def require_model(model: object) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"expected a Model, not {model!r:.40}; make one with Model or load")
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:

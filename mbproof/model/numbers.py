@@ -9,8 +9,8 @@ from math import comb, prod
 from numbers import Rational, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from mbproof.errors import InputError, require_at_most
-from mbproof.model.syntax import parse, quoted
+from mbproof.errors import InputError, quoted, require_at_most
+from mbproof.model.syntax import parse
 
 if TYPE_CHECKING:
     from flint import arb

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Protocol
 
-from mbproof.errors import InputError
+from mbproof.errors import InputError, quoted
 
 MAX_NESTING = 50
 NAME = re.compile(r"[^\W\d]\w*")
@@ -30,12 +30,6 @@ def parse(text: str, algebra: Algebra) -> Any:
 
 def names_in(text: str) -> set[str]:
     return {token for token in _TOKEN.findall(text) if NAME.fullmatch(token)}
-
-
-def quoted(text: object) -> str:
-    """Users' text, short and on one line, for a message."""
-    shown = str(text)
-    return repr(shown if len(shown) <= 40 else shown[:37] + "...")
 
 
 class _Parser:

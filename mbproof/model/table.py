@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from mbproof.errors import InputError
+from mbproof.errors import InputError, quoted
+from mbproof.files.typed import with_decimal_point
 from mbproof.model.entries import column_order, is_numbering, state_names
-from mbproof.model.syntax import NUMBER, names_in, quoted
-from mbproof.model.typed import with_decimal_point
+from mbproof.model.syntax import NUMBER, names_in
 
 _REWARD_HEADINGS = ("f", "reward", "rewards")
 _TOTAL_HEADINGS = ("total", "sum", "all", "row sum", "grand total")

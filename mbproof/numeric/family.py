@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from mbproof.display import Displayed
 from mbproof.errors import InputError
-from mbproof.model import Member, Model, require_model
+from mbproof.model import Member, Model, model_of
 from mbproof.model.member import THETA_METHODS
 from mbproof.numeric.arguments import Result, as_floats, broadcast, flatten, shaped
 from mbproof.numeric.layout import Floats
@@ -32,7 +32,7 @@ class Family(Displayed):
     """
 
     def __init__(self, model: Model) -> None:
-        require_model(model)
+        model = model_of(model)
         self.model = model
         self.solver = Solver(model)
         #: The least and the greatest mean, as floats. Each stands for the exact end.

@@ -10,7 +10,7 @@ from flint import arb
 
 from mbproof.display import Displayed
 from mbproof.errors import InputError, require_at_most, whole_number
-from mbproof.model import Member, Model, require_model
+from mbproof.model import Member, Model, model_of
 from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact, to_float
 from mbproof.precise.digits import Accuracy, Matrix, Real, are_equal, matrix_of
 from mbproof.precise.enclosures import Enclosures
@@ -37,7 +37,7 @@ class PreciseFamily(Displayed):
     """
 
     def __init__(self, model: Model, digits: int = 50) -> None:
-        require_model(model)
+        model = model_of(model)
         digits = whole_number("digits", digits, 1, MAX_DIGITS)
         size = model.size
         if size > MAX_STATES or size * size * digits > MAX_MATRIX_DIGITS:

@@ -1,1 +1,1 @@
-"""Reports: LaTeX from templates, figures, and writing files safely."""
+"""How results are shown: blocks, numbers as text, renderers and figures. It knows no result."""

@@ -107,7 +107,7 @@ def _numeric_family(family: Any) -> Rows:
 
 
 def _exact_family(family: Any) -> Rows:
-    from mbproof.report.notation import Notation, relation
+    from mbproof.exact.text.notation import Notation, relation
 
     listing = family.listing
     latex = Notation(listing.tilt)

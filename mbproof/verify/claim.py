@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mbproof.errors import InputError
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import TooCoarse
-from mbproof.verdict import Check, Verdict
+from mbproof.report.verdict import Check, Verdict
 
 if TYPE_CHECKING:
     from mbproof.bounds.tail_study import Study

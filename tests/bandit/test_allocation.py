@@ -11,7 +11,8 @@ from hypothesis import given
 from scipy.special import rel_entr
 
 from mbproof import Family, InputError, Model, PreciseFamily, load, optimal_allocation, strategies
-from mbproof.bandit import allocation, allocation_float
+from mbproof.bandit import allocation
+from mbproof.bandit.allocation import floats as allocation_float
 from mbproof.verify.compare import Tolerance, compare_values
 from tests.reference_values import REFERENCE
 

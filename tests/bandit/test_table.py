@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from mbproof import InputError, Model, PreciseFamily, load
-from mbproof.bandit import divergence, kernel, reference
+from mbproof.bandit import kernel, reference
+from mbproof.bandit.arms import divergence
+from mbproof.bandit.arms.table import MAX_STATES, TOLERANCE, table_of
 from mbproof.bandit.decider import kernel_memory
 from mbproof.bandit.rule import Rule
-from mbproof.bandit.table import MAX_STATES, TOLERANCE, table_of
 
 COUNTS = [[5, 3, 2], [2, 6, 2], [1, 3, 6]]
 MODELS = {

@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 
 from mbproof import InputError, Model, PreciseFamily, constants, load, strategies
 from mbproof.bounds.enclosure import Enclosure
-from mbproof.bounds.ratio_caps import ratio_caps
-from mbproof.bounds.ratio_cells import bound_by_convexity, bound_by_monotonicity, solve_point
-from mbproof.bounds.ratio_overlap import bound_by_overlap
-from mbproof.bounds.ratio_series import bound_by_series
+from mbproof.bounds.ratio.caps import ratio_caps
+from mbproof.bounds.ratio.cells import bound_by_convexity, bound_by_monotonicity, solve_point
+from mbproof.bounds.ratio.overlap import bound_by_overlap
+from mbproof.bounds.ratio.series import bound_by_series
+from mbproof.bounds.ratio.tilted import Budget, HalfLine
+from mbproof.bounds.ratio.tilted_float import logarithms
 from mbproof.bounds.sharp import Ratio
-from mbproof.bounds.tilted import Budget, HalfLine
-from mbproof.bounds.tilted_float import logarithms
 from tests.reference_values import REFERENCE
 
 THREE_STATE = REFERENCE["three_state"]["P"]
@@ -226,7 +226,7 @@ def test_series_bound_twin_blocks_where_lines_cannot(width):
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
 def test_series_of_low_degree_are_still_bounds(monkeypatch, degree):
-    monkeypatch.setattr("mbproof.bounds.ratio_series._MAX_DEGREE", degree)
+    monkeypatch.setattr("mbproof.bounds.ratio.series._MAX_DEGREE", degree)
     found = [
         assert_cell_holds(load("three_state"), 1, Fraction(t, 2), Fraction(1, 4)) for t in range(8)
     ]

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import InputError, Model, PreciseFamily, load, tail_bounds, tail_probability
+from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.routes.lattice import Event
+from mbproof.bounds.spectrum import absolute_gap, is_reversible, spectral_gap
 from mbproof.bounds.tail_bounds import TailBound
-from mbproof.bounds.tail_chain import Chain
-from mbproof.bounds.tail_lattice import Event
 from mbproof.bounds.tail_planning import float_tails, steps_for_tail
-from mbproof.bounds.tail_spectrum import absolute_gap, is_reversible, spectral_gap
 from mbproof.model.numbers import to_exact
 from tests.reference_values import REFERENCE
 

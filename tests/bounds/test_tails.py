@@ -11,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import InputError, Model, load
-from mbproof.bounds import tail_fourier, tail_polynomial, tails
-from mbproof.bounds.tail_chain import Chain
-from mbproof.bounds.tail_floats import float_tail
-from mbproof.bounds.tail_lattice import Event
+from mbproof.bounds import tails
+from mbproof.bounds.routes import fourier as tail_fourier
+from mbproof.bounds.routes import polynomial as tail_polynomial
+from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.routes.floats import float_tail
+from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.tail_table import fractions, sum_table, sum_tables
 from mbproof.bounds.tails import tail_probability
 from mbproof.model.numbers import to_ball, to_exact

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import Model, load, tail_probability
+from mbproof.bounds.study_text import DOWN, NEAREST, UP, decimal
 from mbproof.bounds.tail_study import study_tail
 from mbproof.cli.main import main
-from mbproof.report.tail_text import DOWN, NEAREST, UP, decimal
 
 
 def run(*arguments):

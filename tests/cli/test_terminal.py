@@ -61,7 +61,7 @@ def test_a_home_that_cannot_be_written_leaves_standard_error_empty():
         if re.search("(from|import) matplotlib", path.read_text(encoding="utf-8"))
     ]
     assert importers == ["figures.py"]
-    command = [sys.executable, "-c", "import mbproof.report.constant_figure"]
+    command = [sys.executable, "-c", "import mbproof.bounds.ratio.figure"]
     finished = subprocess.run(command, env={"HOME": __file__}, capture_output=True, check=True)
     assert not finished.stderr
 

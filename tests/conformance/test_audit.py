@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import pytest
 
 from mbproof import Family, InputError, Model, PreciseFamily, TrackAndStop, audit_trace, load
+from mbproof.audit.log import LogReader
+from mbproof.audit.replay import Replay
 from mbproof.bandit import reference
-from mbproof.bandit.rewards import Rewards
+from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.rule import Rule
-from mbproof.conformance.audit_log import LogReader
-from mbproof.conformance.audit_replay import Replay
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 from tests.textbook_bandit import Textbook, TwoStates
 
@@ -190,7 +190,7 @@ def test_no_setting_changes_what_is_justified():
 @pytest.mark.parametrize("lower, reason", [(3.5, "Tighter bounds"), (1e9, "own threshold")])
 def test_a_sound_run_is_not_failed_for_our_bound_on_the_spread(monkeypatch, lower, reason):
     wide = SimpleNamespace(spread=SimpleNamespace(lower=lower, upper=math.inf))
-    monkeypatch.setattr("mbproof.conformance.audit_evidence.constants", lambda model: wide)
+    monkeypatch.setattr("mbproof.audit.evidence.constants", lambda model: wide)
     found = audit(run()[0])
     assert found.passed and not found.justified and reason in found.checks[-1].evidence
 

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import InputError, Model
-from mbproof.bandit.rewards import Rewards
+from mbproof.audit import log as audit_log
+from mbproof.audit.log import LogReader
+from mbproof.bandit.arms.rewards import Rewards
 from mbproof.cli.main import main
-from mbproof.conformance import audit_log
-from mbproof.conformance.audit_log import LogReader
 from tests.textbook_bandit import Textbook, TwoStates
 
 ROWS = [[1, 1, 1]] * 3

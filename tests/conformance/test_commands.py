@@ -101,7 +101,8 @@ def test_judging_sound_results_loads_no_numerical_library():
 def test_pytest_computes_only_the_cases_it_runs_for_a_users_model(monkeypatch):
     from examples.textbook import Textbook
     from mbproof import load
-    from mbproof.conformance import generate, testing
+    from mbproof.conformance import testing
+    from mbproof.conformance.vectors import generate
 
     asked, answer = [], generate._case
     monkeypatch.setattr(generate, "_case", lambda *args: asked.append(args) or answer(*args))

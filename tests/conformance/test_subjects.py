@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from mbproof import InputError
-from mbproof.conformance.cases import select
-from mbproof.conformance.program import Program
-from mbproof.conformance.results import Results
 from mbproof.conformance.run import Settings, read_expected_failures, run_cases
-from mbproof.conformance.subjects import InProcess
-from mbproof.conformance.vectors import builtin_vectors
+from mbproof.conformance.subjects.in_process import InProcess
+from mbproof.conformance.subjects.program import Program
+from mbproof.conformance.subjects.results import Results
+from mbproof.conformance.vectors.cases import select
+from mbproof.conformance.vectors.document import builtin_vectors
 
 SAMPLES = Path(__file__).with_name("samples")
 MEANS = select(builtin_vectors(), level="ordinary", only="mean", iid=True)  # θ = 0, .5, -1, 2

@@ -8,10 +8,10 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from examples.textbook import Textbook
-from mbproof.conformance.cases import select
 from mbproof.conformance.run import Settings, run_cases
-from mbproof.conformance.subjects import InProcess
-from mbproof.conformance.vectors import builtin_vectors
+from mbproof.conformance.subjects.in_process import InProcess
+from mbproof.conformance.vectors.cases import select
+from mbproof.conformance.vectors.document import builtin_vectors
 from tests.conformance import wrong_subjects as subjects
 
 

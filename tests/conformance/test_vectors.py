@@ -10,19 +10,19 @@ from hypothesis import given, settings
 
 from examples.textbook import Textbook
 from mbproof import InputError, Model, PreciseFamily, load, strategies
-from mbproof.conformance.cases import select
-from mbproof.conformance.diagnosis import MISTAKES
-from mbproof.conformance.generate import builtin_cases, cases_for
 from mbproof.conformance.interface import METHODS
+from mbproof.conformance.mistakes.diagnosis import MISTAKES
 from mbproof.conformance.run import Settings, run_cases
-from mbproof.conformance.subjects import InProcess
-from mbproof.conformance.vectors import (
+from mbproof.conformance.subjects.in_process import InProcess
+from mbproof.conformance.vectors.cases import select
+from mbproof.conformance.vectors.document import (
     BUILTIN_PATH,
     SCHEMA_PATH,
     builtin_vectors,
     read_vectors,
     vectors_text,
 )
+from mbproof.conformance.vectors.generate import builtin_cases, cases_for
 from mbproof.verify.compare import Call
 from mbproof.verify.conditioning import float_tolerance, rounding_is_negligible
 

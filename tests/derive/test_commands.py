@@ -14,10 +14,10 @@ from click.testing import CliRunner
 from mbproof import ExactFamily, Model, PreciseFamily, derive_family, load
 from mbproof.cli.main import main
 from mbproof.exact.listing import listing_of
+from mbproof.exact.text.notation import Notation
 from mbproof.model import BUILTINS
-from mbproof.report import tex
-from mbproof.report.derivation import derivation_part
-from mbproof.report.notation import Notation
+from mbproof.report.renderers import tex
+from mbproof.verify.derivation.document import derivation_part
 from tests.reference_values import REFERENCE
 
 ROOT = Path(__file__).parents[2]

@@ -7,9 +7,9 @@ import sympy
 
 from mbproof import ExactFamily, load
 from mbproof.exact.listing import leaves, listing_of
-from mbproof.exact.printing import plain_text
-from mbproof.report import notation
-from mbproof.report.escape import escape, mathy
+from mbproof.exact.text import notation
+from mbproof.exact.text.printing import plain_text
+from mbproof.report.renderers.escape import escape, mathy
 
 
 def read_latex(text, names):

@@ -15,7 +15,7 @@ from mbproof.exact.means import prove_mean_formulas
 from mbproof.exact.pairing import pairing_lemma
 from mbproof.exact.proofs import prove
 from mbproof.model.numbers import to_ball
-from mbproof.verify.derivation import check_printed
+from mbproof.verify.derivation.deriving import check_printed
 
 EQUAL_ROWS = ".2 .3 .5;" * 3
 theta = sympy.Symbol("theta")

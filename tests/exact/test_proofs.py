@@ -13,7 +13,7 @@ from mbproof.exact.means import prove_mean_formulas
 from mbproof.exact.proofs import STATEMENTS, prove
 from mbproof.model import BUILTINS
 from mbproof.precise import PreciseFamily
-from mbproof.verify.derivation import check_printed
+from mbproof.verify.derivation.deriving import check_printed
 
 HARD = {
     "flip": {"matrix": "0 1; 1 0"},

@@ -5,10 +5,14 @@ from fractions import Fraction
 import pytest
 
 from mbproof import Model, PreciseFamily, Verdict, constants, load
-from mbproof.bounds.ratio_curve import ratio_curve
-from mbproof.report.constant_section import constant_checks, constant_section, constants_json
-from mbproof.report.escape import Tex
-from mbproof.report.tex import render, run_tex, tex_engine
+from mbproof.bounds.ratio.curve import ratio_curve
+from mbproof.report.renderers.escape import Tex
+from mbproof.report.renderers.tex import render, run_tex, tex_engine
+from mbproof.verify.derivation.constant_section import (
+    constant_checks,
+    constant_section,
+    constants_json,
+)
 from tests.reference_values import REFERENCE
 
 SLACK = Model(

@@ -11,11 +11,12 @@ from hypothesis import given, settings
 
 from mbproof import ExactFamily, InputError, Model, Verdict, load, strategies, verify_claims
 from mbproof.exact.proofs import prove
-from mbproof.verify import family_claims, misstatements, strategy_claims
 from mbproof.verify.case import Case, Stated
 from mbproof.verify.claim import Origin
-from mbproof.verify.claims import CLAIMS
-from mbproof.verify.sweep import Sweep
+from mbproof.verify.claims import CLAIMS, misstatements
+from mbproof.verify.claims import family as family_claims
+from mbproof.verify.claims import strategy as strategy_claims
+from mbproof.verify.claims.sweep import Sweep
 
 PROVED, CERTIFIED, CHECKED, EVIDENCE, REFUTED, UNDECIDED, NOT_APPLICABLE = Verdict
 COUNTS = [[5, 3, 2], [2, 6, 2], [1, 3, 6]]

@@ -10,8 +10,8 @@ from mbproof import Verdict
 from mbproof.bounds.enclosure import Enclosure
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import TooCoarse
-from mbproof.verify.frequency import judge_frequency
-from mbproof.verify.judging import Bound, Peak, agreement, interval
+from mbproof.verify.claims.frequency import judge_frequency
+from mbproof.verify.claims.judging import Bound, Peak, agreement, interval
 
 
 @pytest.fixture(autouse=True)

@@ -8,11 +8,11 @@ from click.testing import CliRunner
 
 from mbproof import Model, load
 from mbproof.cli.main import main
-from mbproof.report.tex import render, run_tex, tex_engine
-from mbproof.report.verification import verification_part
+from mbproof.report.renderers.tex import render, run_tex, tex_engine
 from mbproof.verify import claims
 from mbproof.verify.case import Case, Stated
 from mbproof.verify.claims import CLAIMS, Verification
+from mbproof.verify.document import verification_part
 
 ROOT = Path(__file__).parents[2]
 QUICK = ("--claim", "explicit-constant", "--no-pdf")

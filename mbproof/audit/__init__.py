@@ -1,0 +1,1 @@
+"""Checking a log of pulls and rewards against Track-and-Stop."""

@@ -1,0 +1,192 @@
+"""Audit a log of pulls and rewards against Track-and-Stop."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mbproof.audit.evidence import weigh
+from mbproof.audit.log import LogReader, is_trace, log_of_trace
+from mbproof.audit.records import Audit, arm_states
+from mbproof.audit.replay import Choice, Informational
+from mbproof.audit.rule import Run, judge_constant, judge_sampling, judge_stopping
+from mbproof.bandit.arms.rewards import Rewards
+from mbproof.bandit.rule import (
+    CONSTANTS,
+    MAX_ARMS,
+    Rule,
+    constant_bound,
+    real_number,
+)
+from mbproof.bandit.stopping.guards import require_stated_generator
+from mbproof.bandit.trace import read_trace
+from mbproof.bounds.sharp import constants
+from mbproof.errors import InputError, whole_number
+from mbproof.model import Model, model_of
+from mbproof.numeric import Family
+from mbproof.progress import Progress
+from mbproof.report.verdict import Verdict
+
+DEFAULT_MARGIN = 1e-6
+_ENDINGS = {"answered": "stopped", "undecided": "undecided"}
+
+
+def audit_trace(
+    log: str | Path | Iterable[tuple[Any, Any]],
+    model: Model | Family | None = None,
+    delta: Any = None,
+    *,
+    threshold: str | None = None,
+    alpha: Any = None,
+    constant: Any = None,
+    spread: Any = None,
+    sampling: str | None = None,
+    count_first_reward: bool = False,
+    answer: Any = None,
+    unfinished: bool = False,
+    arms: int | None = None,
+    first_arm: int | None = None,
+    columns: Sequence[str | int] | None = None,
+    margin: Any = DEFAULT_MARGIN,
+    progress: Progress | None = None,
+) -> Audit:
+    """Replay a trace, a table of arms and rewards, or (arm, reward) pairs.
+
+    A trace carries its model and rule. Anything else needs `model` and `delta`, and is taken to
+    follow the paper's rule with α = 1.1 and any valid C, and to end where it stopped.
+
+    - `threshold`, `alpha`, `sampling`: the rule, as for `TrackAndStop`, or "informational".
+    - `constant` (a number, "explicit" or "sharp"), `spread`: the C or Γ that the code used.
+    - `count_first_reward`: the i.i.d. convention, with one initial pull of each arm.
+    - `answer`: the arm that the code named. `unfinished`: it had not stopped.
+    - `arms`, `first_arm`, `columns`: for a table that leaves these unclear.
+    - `margin`: how far a pull's w* − N/t may fall short of the greatest.
+    """
+    margin = real_number("the margin", margin)
+    if not 0 <= margin < 1:
+        raise InputError(f"the margin is an error in w*, from 0 to below 1, not {margin:g}")
+    if unfinished and answer is not None:
+        raise InputError("an unfinished run has given no answer; drop --answer or --unfinished")
+    family = None if model is None else model_of(model)
+    arms = None if arms is None else whole_number("the number of arms", arms, 2, MAX_ARMS)
+    first_arm = None if first_arm is None else whole_number("the first arm", first_arm, 0, 1)
+    settings = {"delta": delta, "threshold": threshold, "alpha": alpha, "sampling": sampling}
+    settings |= {"constant": constant, "spread": spread}
+    settings = {name: value for name, value in settings.items() if value is not None}
+    path = os.fspath(log) if isinstance(log, str | os.PathLike) else None
+    if path is not None and is_trace(path):
+        if count_first_reward or first_arm or columns:
+            raise InputError("--count-first-reward, --first-arm and --columns are not for traces")
+        run = _traced_run(path, family, settings, arms, margin)
+        if unfinished and run.ending == "stopped":
+            raise InputError(f"{path} records an answer; drop --unfinished")
+    else:
+        if path is not None and not os.path.exists(path):
+            raise InputError(f"there is no file {path}; the log comes first, and then the model")
+        if family is None or delta is None:
+            raise InputError(
+                "a plain log needs its model and δ, as in: "
+                "mbproof audit pulls.csv two_state --set p=0.3,q=0.4 --delta 0.05"
+            )
+        require_stated_generator(family)
+        family.require_conditions("Track-and-Stop")
+        if count_first_reward and np.ptp(family.float_P, axis=0).any():
+            raise InputError(
+                "the first reward may count only for i.i.d. arms, with equal rows in P"
+            )
+        reader = LogReader(Rewards(family), arms, first_arm, 2 - count_first_reward)
+        chosen = None if columns is None else [str(column) for column in columns]
+        pulls = reader.pairs(log) if path is None else reader.table(path, chosen)  # type: ignore[arg-type]
+        rule = _stated_rule(family, _numbers(family, settings))
+        stated, ending = bool({"constant", "spread"} & set(settings)), "stopped"
+        ending = "open" if unfinished else ending
+        run = Run(family, pulls, rule, ending, None, stated, False, margin, count_first_reward)
+    if answer is not None:
+        given = run.log.arm(answer)
+        if run.answer not in (None, given):
+            raise InputError(f"{path} records the answer {run.answer}; drop --answer")
+        run = replace(run, ending="stopped", answer=given)
+    return _audit(run, progress)
+
+
+def _numbers(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
+    def parsed(name: str, value: Any) -> Any:
+        if name == "constant" and value in CONSTANTS:
+            return constant_bound(model, value)
+        return value if name in ("threshold", "sampling") else real_number(name, value)
+
+    return {name: parsed(name, value) for name, value in settings.items()}
+
+
+def _stated_rule(model: Model, settings: dict[str, Any]) -> Rule:
+    """The rule, with the least C or Γ that can be valid unless one is stated."""
+    threshold = settings.setdefault("threshold", "mixture" if "spread" in settings else "paper")
+    for name, owner in (("constant", "paper"), ("alpha", "paper"), ("spread", "mixture")):
+        if name in settings and threshold != owner:
+            raise InputError(f"--{name} belongs to the {owner} threshold, not the {threshold} one")
+    if threshold == "informational":
+        return Informational(**settings)
+    found = constants(model)
+    least = {"paper": {"constant": found.sharp.lower}, "mixture": {"spread": found.spread.lower}}
+    return Rule(**least.get(threshold, {}) | settings)  # type: ignore[arg-type]
+
+
+def _traced_run(
+    path: str, model: Model | None, settings: dict[str, Any], arms: int | None, margin: float
+) -> Run:
+    trace = read_trace(path)
+    header = trace.header
+    if model is not None and not (
+        np.array_equal(model.float_P, header.model.float_P)
+        and np.array_equal(model.float_f, header.model.float_f)
+    ):
+        raise InputError(f"{path} carries its own model, which is not the one given; give none")
+    recorded = vars(header.rule) | {"arms": header.arms}
+    for name, value in (_numbers(header.model, settings) | {"arms": arms or header.arms}).items():
+        if value != recorded[name] and not (
+            isinstance(value, float) and abs(value - (recorded[name] or 0)) <= 1e-12 * value
+        ):
+            raise InputError(
+                f"{path} records {name} = {recorded[name]}, not {value}; drop --{name}"
+            )
+    ending = _ENDINGS.get(trace.outcome or "", "open")
+    return Run(
+        header.model, log_of_trace(trace), header.rule, ending, trace.answer, True, True, margin
+    )
+
+
+def _audit(run: Run, progress: Progress | None) -> Audit:
+    replay, labels = run.replay(progress=progress), run.log.labels
+    sampling, stopping = judge_sampling(run, replay), judge_stopping(run, replay)
+    constant = judge_constant(run)
+    proved = run.has_constant and run.rule.scale >= 1
+    if run.rule.threshold == "informational":
+        proved = run.is_iid and run.count_first_reward and len(set(run.model.exact_f)) == 2
+    valid = constant is None or constant.verdict != Verdict.REFUTED
+    passed = run.ending == "stopped" and stopping.departure is None
+    evidence = weigh(run, replay, proved and valid and passed)
+    # At any one time the rule decides whether to stop before it chooses an arm.
+    departures = [found.departure for found in (stopping, sampling) if found.departure]
+    hints = sampling.hints + stopping.hints
+    if evidence.checks[-1].verdict == Verdict.REFUTED and not (departures or proved):
+        hints += (
+            "The code follows its rule. But that threshold has no guarantee for these arms, so it "
+            "may stop before the data justify the answer.",
+        )
+    return Audit(
+        pulls=replay.time,
+        rule=run.rule,
+        departure=min(departures, key=lambda departure: departure.time, default=None),
+        wrong_pulls=int(np.count_nonzero(replay.choices >= Choice.INITIAL)),
+        constants=stopping.constants,
+        answer=None if evidence.answer is None else labels[evidence.answer],
+        justified=evidence.checks[-1].verdict == Verdict.CHECKED,
+        least_delta=evidence.least_delta,
+        arms=arm_states(replay.state(), labels),
+        checks=(sampling.check, stopping.check, *filter(None, [constant]), *evidence.checks),
+        hints=hints,
+        assumptions=evidence.assumptions,
+    )

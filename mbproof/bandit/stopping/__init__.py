@@ -1,0 +1,1 @@
+"""Stopping rules, and the checks run before an answer is reported."""

@@ -1,0 +1,106 @@
+"""The mixture threshold's penalty r(n, x) = −log ∫ exp(−n D(x‖ν)) dF(ν), bounded from above.
+
+F is the arcsine law. On each side of x, cell j ends where n D(x‖ν) = j²/32, so the integrand is at
+least exp(−j²/32) on it, and the sum over ten cells a side is below the integral.
+"""
+
+import math
+
+import numpy as np
+
+from mbproof.bandit.arms.divergence import (
+    HIGH,
+    LOW,
+    conjugate_at,
+    divergence,
+    find_cell,
+    search_cell,
+)
+from mbproof.bandit.layout import Cells, Record, compiled, helper, inlined
+
+_EDGES = 10
+_HEIGHTS = np.exp(-(np.arange(_EDGES + 1) ** 2) / 32)
+_WIDEST_FLOOR = 3.0  # in standard errors of the mean
+
+
+@helper
+def _side_sum(cells: Cells, count: int, mean: float, side: float) -> float:
+    """The lower Riemann sum above (`side` = 1) or below (-1) the mean, in angles asin √ν."""
+    room = cells[-1, LOW] - mean if side > 0 else mean - cells[0, HIGH]
+    if room <= 0:
+        return 0.0
+    cell = far_cell = search_cell(cells, mean)
+    conjugate, _, curvature = conjugate_at(cells, cell, mean, 0.0)
+    rung = 1 / math.sqrt(32 * count)  # √D grows by this from one edge to the next
+    total, near, angle = 0.0, 0.0, math.asin(math.sqrt(mean))
+    reach = rung * math.sqrt(2 / curvature)
+    for edge in range(1, _EDGES + 1):
+        low, high, step = near, room, 0.0
+        for _ in range(100):  # Newton's method on √D, inside a bracket
+            if not low < reach < high:
+                reach = (low + high) / 2
+            drop = -side * reach
+            far_cell = find_cell(cells, far_cell, mean - drop)
+            value, theta, curvature = conjugate_at(cells, far_cell, mean, drop)
+            root = math.sqrt(
+                divergence(cells, cell, mean, conjugate, drop, far_cell, value, theta, 0.0)
+            )
+            if root < edge * rung:
+                low = reach
+            else:
+                high = reach
+            step = 2 * root / (reach * curvature)
+            change = (edge * rung - root) * step
+            if abs(change) < 1e-6 * min(reach, room - reach):
+                reach += change
+                break
+            if high - low < 1e-14 * high:
+                reach = low
+                break
+            reach += change
+        far_angle = math.asin(math.sqrt(mean + side * reach))
+        total += _HEIGHTS[edge] * abs(far_angle - angle)
+        # The next edge: along the tangent, bent as the last cell was.
+        reach, near, angle = reach + 1.5 * rung * step - (reach - near) / 2, reach, far_angle
+    return total
+
+
+@compiled
+def least_penalty(cells: Cells, count: int, lowest: float, highest: float) -> float:
+    """The r in use if `lowest` = `highest`; else below it at any mean between, and any later count.
+
+    Edges rise with the mean and close in as the count grows, so the cells here cover theirs.
+    """
+    between = math.asin(math.sqrt(highest)) - math.asin(math.sqrt(lowest))
+    total = _HEIGHTS[1] * between
+    total += _side_sum(cells, count, lowest, -1.0) + _side_sum(cells, count, highest, 1.0)
+    return -math.log(total * 2 / math.pi)
+
+
+@helper
+def penalty(cells: Cells, arm: Record) -> float:
+    if arm.penalty_count != arm.count:
+        arm.penalty = least_penalty(cells, arm.count, arm.mean, arm.mean)
+        arm.penalty_count = arm.count
+    return float(arm.penalty)
+
+
+@inlined
+def penalty_floor(arm: Record) -> float:
+    """The best lower bound on r that is at hand."""
+    if arm.penalty_count == arm.count:
+        return float(arm.penalty)
+    return float(arm.penalty_floor) if arm.floor_from <= arm.mean <= arm.floor_to else 0.0
+
+
+@helper
+def renew_floor(cells: Cells, arm: Record, slack: float) -> None:
+    """Store a lower bound on r that gives away about a fifth of `slack`, and so lasts."""
+    if arm.floor_from <= arm.mean <= arm.floor_to and arm.penalty - arm.penalty_floor < slack / 3:
+        return
+    curvature = conjugate_at(cells, arm.cell, arm.mean, 0.0)[2]
+    reach = min(slack / 4, _WIDEST_FLOOR) / math.sqrt(arm.count * curvature)
+    if reach * arm.count < 1:  # a pull or two would end it
+        return
+    arm.floor_from, arm.floor_to = max(arm.mean - reach, 0.0), min(arm.mean + reach, 1.0)
+    arm.penalty_floor = least_penalty(cells, arm.count, arm.floor_from, arm.floor_to)

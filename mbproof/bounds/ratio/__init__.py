@@ -1,0 +1,1 @@
+"""Enclosing the largest ratio of two entries of v_θ, over all θ."""

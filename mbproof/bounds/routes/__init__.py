@@ -1,0 +1,1 @@
+"""The ways to compute a tail: exactly, in floats, or as a Fourier sum."""

@@ -1,0 +1,156 @@
+"""The chain whose tail is asked for: a member P_θ and a starting law, exactly or as balls."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from math import lcm
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from flint import arb, arb_mat, fmpz_mat
+from numpy.typing import NDArray
+
+from mbproof.errors import InputError, quoted
+from mbproof.model import Model
+from mbproof.model.entries import as_list
+from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact, to_float
+from mbproof.model.precision import working_bits
+from mbproof.precise import PreciseFamily
+from mbproof.precise.digits import TooCoarse, accurate
+
+STATIONARY = "stationary"
+MAX_STEPS = 10**12
+MAX_EXTRA_BITS = 2**14
+
+_ZERO, _ONE = Fraction(0), Fraction(1)
+_Result = TypeVar("_Result")
+
+
+class Chain:
+    """`law` is None for the member's own stationary law.
+
+    `denominator` is common to all entries of P, and 0 if one is irrational.
+    """
+
+    def __init__(self, model: Model, theta: object = 0, start: object = 0) -> None:
+        self.model = model
+        self.family, self.denominator = _prepared(model)
+        is_zero = type(theta) is int and not theta
+        self.theta = _ZERO if is_zero else self.family.exact_theta(exact_number(theta))
+        self.law = _starting_law(model, start)
+
+    @property
+    def starts(self) -> NDArray[np.bool_]:
+        return np.array([share != 0 for share in self.law or [1] * self.model.size])
+
+    @property
+    def why_irrational(self) -> str | None:
+        """Why probabilities under this chain are not rational; None if they are."""
+        if sign_of(self.theta):
+            return "θ is not 0"
+        if not self.denominator:
+            return "P has an irrational entry"
+        if not all(isinstance(share, Fraction) for share in self.law or ()):
+            return "the starting law has an irrational entry"
+        return None
+
+    @property
+    def weights(self) -> list[list[int]]:
+        """A rational P times its denominator."""
+        return _whole_weights(self.model)
+
+    @cached_property
+    def start_weights(self) -> list[int]:
+        """Whole numbers in proportion to a rational starting law."""
+        if self.law is not None:
+            scale = lcm(*(share.denominator for share in self.law))
+            return [share.numerator * (scale // share.denominator) for share in self.law]
+        size, whole, weights = self.model.size, self.denominator, self.weights
+        # π (I − P + 11ᵀ) = 1ᵀ has the one solution π.
+        system = [[1 + whole * (x == y) - weights[x][y] for x in range(size)] for y in range(size)]
+        solution: Any = fmpz_mat(system).solve(fmpz_mat(size, 1, [1] * size))
+        return [int(weight) for weight in solution.numer_denom()[0].entries()]
+
+    # These are balls at the working precision.
+
+    def transition(self) -> arb_mat:
+        if self.theta == 0:
+            return arb_mat([[to_ball(entry) for entry in row] for row in self.model.exact_P])
+        size = self.model.size
+        return arb_mat(size, size, _finite(self.family.enclosures.at(self.theta).transition()))
+
+    def stationary(self) -> list[arb]:
+        return _finite(self.family.enclosures.at(self.theta).stationary())
+
+    def start(self) -> list[arb]:
+        return self.stationary() if self.law is None else [to_ball(share) for share in self.law]
+
+
+@lru_cache(maxsize=8)
+def _prepared(model: Model) -> tuple[PreciseFamily, int]:
+    """Kept between calls, as the family remembers its solves."""
+    family, P = PreciseFamily(model, digits=30), model.exact_P
+    if not all(isinstance(entry, Fraction) for row in P for entry in row):
+        return family, 0
+    return family, lcm(*(lcm(*(entry.denominator for entry in row)) for row in P))
+
+
+@lru_cache(maxsize=8)
+def _whole_weights(model: Model) -> list[list[int]]:
+    scale = _prepared(model)[1]
+    return [[p.numerator * (scale // p.denominator) for p in row] for row in model.exact_P]
+
+
+_read = lru_cache(maxsize=16)(to_exact)
+
+
+def exact_number(value: object) -> object:
+    """Text as an exact number, remembered since a loop over n would spend a quarter on reading."""
+    return _read(value) if type(value) is str else value
+
+
+def with_enough_bits(job: Callable[[], _Result], bits: int) -> _Result:
+    """The result of `job` at the first precision, from `bits` up, that is not `TooCoarse`."""
+    extra = 0
+    while extra <= MAX_EXTRA_BITS:
+        try:
+            with working_bits(bits + extra):
+                return job()
+        except TooCoarse:
+            extra = max(64, 2 * extra)
+    raise InputError(
+        f"this needs more than the limit of {MAX_EXTRA_BITS:,} extra working bits; "
+        "use a smaller |θ|, or a chain whose probabilities are less extreme"
+    )
+
+
+def _finite(balls: list[arb]) -> list[arb]:
+    return [accurate(ball, 8) for ball in balls]
+
+
+def _starting_law(model: Model, start: Any) -> tuple[Exact, ...] | None:
+    if isinstance(start, str):
+        if start in model.states:
+            start = model.states.index(start)
+        elif start == STATIONARY:
+            return None
+        else:
+            names = ", ".join(map(quoted, model.states[:8])) + (", …" if model.size > 8 else "")
+            raise InputError(
+                f"no state is named {quoted(start)}; start from one of {names}, "
+                f"from {STATIONARY}, or from a list of {model.size} probabilities"
+            )
+    if isinstance(start, Integral) and not isinstance(start, bool):
+        if not 0 <= int(start) < model.size:
+            raise InputError(f"there is no state {start}; they count from 0 to {model.size - 1}")
+        return tuple([_ONE if x == start else _ZERO for x in range(model.size)])
+    law = [to_exact(share) for share in as_list(start, "a starting law")]
+    if len(law) != model.size:
+        raise InputError(f"the starting law has {len(law)} entries for {model.size} states")
+    if any(sign_of(share) < 0 for share in law):
+        raise InputError("the starting law has a negative entry")
+    total = settle(sum(law))
+    if abs(to_float(total) - 1) > 1e-12:
+        raise InputError(f"the starting law sums to {to_float(total):.15g}; make it sum to 1")
+    return tuple(settle(share / total) if sign_of(share) else Fraction(0) for share in law)

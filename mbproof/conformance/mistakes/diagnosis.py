@@ -1,0 +1,132 @@
+"""Which known mistake, if any, explains a method's failures."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import median
+
+from mbproof.conformance.interface import DECISIONS, Conventions
+from mbproof.conformance.judge import Outcome, Status, compare
+from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, PAIRED_MISTAKES
+from mbproof.conformance.mistakes.family import FAMILY_MISTAKES
+from mbproof.conformance.mistakes.known import Mistake
+from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.oracle import Oracle
+from mbproof.errors import InputError
+from mbproof.model import Model
+from mbproof.verify.compare import entries
+
+MISTAKES = (*FAMILY_MISTAKES, *BANDIT_MISTAKES)
+
+# A mistake must explain this many wrong values, small and large, or else every decision.
+_SAMPLE = 5
+_MATCH_TOLERANCE = 1e-6
+_HAZARDS = {
+    "end_of_range": "a mean at an end of its range, where every run begins",
+    "near_end": "a mean near an end of its range",
+    "beyond_range": "a mean beyond its range",
+    "overflow": "overflow",
+    "tiny_entries": "tiny entries",
+    "cancellation": "cancellation",
+    "close_means": "close means",
+    "tied_means": "tied means",
+    "periodic": "a periodic chain",
+    "nearly_decomposable": "a nearly decomposable chain",
+    "conditions_fail": "a model that fails the generator conditions",
+}
+
+
+def diagnose(outcomes: Sequence[Outcome], conventions: Conventions) -> str:
+    """From all the outcomes of one method; empty if nothing known explains them."""
+    ordered = sorted(outcomes, key=lambda outcome: outcome.case.size)
+    failed = [o for o in ordered if o.status == Status.FAILED and o.case.check != "refused"]
+    failed = [outcome for outcome in failed if outcome.case.level == failed[0].case.level]
+    if not failed:
+        return ""
+    wrong = [outcome for outcome in failed if outcome.finding in ("wrong value", "wrong decision")]
+    if wrong and (places := _places_printed(wrong)):
+        return (
+            f"rounded to {places} decimal places; write 17 digits, as with %.17g, or "
+            "digits = I(17) in R's jsonlite"
+        )
+    for suspects in (MISTAKES, PAIRED_MISTAKES) if wrong else ():
+        if found := _matching(suspects, wrong, ordered, conventions):
+            return "matches " + "; or ".join(mistake.explanation for mistake in found)
+    if wrong and wrong[0].case.method == "answer":
+        if all(outcome.case.expected == [None] for outcome in wrong):
+            return "stops too early, so the guarantee on the error may be lost"
+        if all(outcome.value is None for outcome in wrong):
+            return "stops too late; for a threshold of your own, declare threshold=other"
+    hazards = [[flag for flag in outcome.case.flags if flag in _HAZARDS] for outcome in failed]
+    if all(hazards) and not any(o.finding == "wrong decision" for o in wrong):
+        met = {flags[0] for flags in hazards}
+        return "fails on " + "; ".join(text for flag, text in _HAZARDS.items() if flag in met)
+    errors = [outcome.error for outcome in wrong] or [math.inf]
+    if max(errors) < 1e-2:
+        return (
+            f"right to about {round(-math.log10(max(errors)))} digits only, as with a loose solver "
+            "tolerance, finite differences, single precision or rounded output"
+        )
+    if median(errors) < 0.05:
+        return "mostly within 5%, as with a loose solver tolerance or an approximation"
+    return ""
+
+
+def _places_printed(wrong: list[Outcome]) -> int | None:
+    """The number of decimal places, if each wrong value is the right one rounded to them."""
+    if any(outcome.case.check != "value" or outcome.error == math.inf for outcome in wrong):
+        return None
+    values = [value for outcome in wrong for _, value in entries(outcome.value)]
+    truths = [value for outcome in wrong for _, value in entries(outcome.case.expected)]
+    for places in range(2, 12):
+        if all(value == round(value, places) for value in values):
+            gap = max(abs(value - truth) for value, truth in zip(values, truths, strict=True))
+            return places if gap <= 0.51 * 10.0**-places else None
+    return None
+
+
+def _matching(
+    suspects: Sequence[Mistake],
+    wrong: list[Outcome],
+    all_of: list[Outcome],
+    conventions: Conventions,
+) -> list[Mistake]:
+    method = wrong[0].case.method
+    evidence = wrong[:: math.ceil(len(wrong) / _SAMPLE)]
+    if method in DECISIONS:  # so few results are possible that a sample could match by chance
+        right = [o for o in all_of if o.status == Status.PASSED and o.case.check == "one_of"]
+        evidence = wrong + right
+    found = []
+    for mistake in suspects:
+        if method in mistake.methods and all(_explains(mistake, o, conventions) for o in evidence):
+            found.append(mistake)
+            if method not in DECISIONS:
+                break
+    return found if len(found) <= 2 else []  # else there is too little evidence to choose
+
+
+def _explains(mistake: Mistake, outcome: Outcome, conventions: Conventions) -> bool:
+    case = outcome.case
+    try:
+        result = mistake.result(_oracle(case, conventions), case.method, case.args)
+    except (InputError, LookupError):  # a file of vectors may hold anything
+        return False
+    if result is None:
+        return False
+    if case.check == "one_of":
+        return outcome.value in result
+    # Far nearer to the mistake than to the truth, or any small error would match a small mistake.
+    match = compare(case, outcome.value, result, _MATCH_TOLERANCE)
+    return match.passed and min(float(match.error), match.excess) < outcome.error / 100
+
+
+def _oracle(case: Case, conventions: Conventions) -> Oracle:
+    model = case.model
+    return _cached_oracle(tuple(map(tuple, model.P)), tuple(model.f), tuple(conventions.items()))
+
+
+@lru_cache(32)
+def _cached_oracle(
+    P: tuple[tuple[float, ...], ...], f: tuple[float, ...], conventions: tuple[tuple[str, str], ...]
+) -> Oracle:
+    return Oracle(Model(P, f), dict(conventions))

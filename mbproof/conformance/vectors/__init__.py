@@ -1,0 +1,1 @@
+"""The test cases: which calls they make, their right results, and their JSON form."""

@@ -1,0 +1,231 @@
+"""Which calls the vectors make. An id is built from its call, so adding cases renames none."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from mbproof.conformance.interface import FAMILY_METHODS
+from mbproof.conformance.vectors.cases import Generator
+from mbproof.model import Model, load
+
+_OF_THETA = [name for name, args in FAMILY_METHODS.items() if args == ("theta",)]
+# An integral of the mixture takes hundreds of solves, so larger models get only the cheapest two.
+_MOST_STATES_FOR_ALL_INTEGRALS = 4
+
+
+@dataclass(frozen=True)
+class Question:
+    """A case without its expected value. `label` stands for the arguments in the id."""
+
+    method: str
+    args: tuple[Any, ...]
+    level: str = "ordinary"
+    flags: tuple[str, ...] = ()
+    when: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    label: str = ""
+
+    def id(self, model_name: str) -> str:
+        label = self.label or ",".join(_label(value) for value in self.args)
+        return "/".join(filter(None, (self.method, model_name, label)))
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_label, value))
+    return repr(value).removesuffix(".0").replace("e+", "e")
+
+
+def generator_of(model: Model) -> Generator:
+    name = re.sub(r"[^\w.-]", "_", model.name, flags=re.ASCII)
+    return Generator(name, model.float_P.tolist(), model.float_f.tolist())
+
+
+class Scale:
+    """Arguments in a model's own units, with few digits."""
+
+    def __init__(self, model: Model) -> None:
+        self.low, self.high = model.mean_range
+        self.varies = self.low != self.high
+        self._span = float(np.ptp(model.float_f))
+        self._largest = float(np.abs(model.float_f).max())
+
+    def theta(self, tilt: float) -> float:
+        """A θ that changes the odds of the top and bottom rewards by about e^tilt."""
+        return float(f"{tilt / self._span:.2g}")
+
+    def mild_theta(self, tilt: float) -> float:
+        """The same, but small enough that e^{θf} is far from overflow."""
+        return self.theta(tilt * min(1, 20 * self._span / self._largest))
+
+    def mean(self, share: float) -> float:
+        """The mean that lies this share of the way up the range."""
+        return float(self.low + Fraction(str(share)) * (self.high - self.low))
+
+    def means(self, *shares: float) -> list[float]:
+        return [self.mean(share) for share in shares]
+
+
+def _extreme(flag: str, method: str, *args: Any) -> Question:
+    return Question(method, args, "extreme", (flag,))
+
+
+def _invalid(flag: str, method: str, *args: Any) -> Question:
+    return Question(method, args, "invalid", (flag,))
+
+
+def family_questions(model: Model) -> Iterator[Question]:
+    scale = Scale(model)
+    thetas = [scale.mild_theta(tilt) for tilt in (0, 0.5, -1, 2)]
+    yield from (Question(method, (theta,)) for method in _OF_THETA for theta in thetas)
+    for first, second in ((1, 0), (0, 1), (2, 3), (1, 1)):
+        yield Question("kl_rate", (thetas[first], thetas[second]))
+    if model.is_positive:
+        yield Question("explicit_constant", ())
+    if not scale.varies:
+        yield _invalid("mean_does_not_vary", "theta_of", scale.mean(0))
+        return
+    for method in ("theta_of", "conjugate"):
+        yield from (Question(method, (mean,)) for mean in scale.means(0.1, 0.35, 0.8))
+    for shares in ((0.25, 0.5), (0.5, 0.25), (0.9, 0.2), (0.6, 0.6)):
+        yield Question("kl_mean", tuple(scale.means(*shares)))
+
+
+def extreme_family_questions(model: Model) -> Iterator[Question]:
+    scale = Scale(model)
+    for flag, tilt in (("tiny_entries", 100), ("overflow", 1600), ("overflow", -1600)):
+        yield from (_extreme(flag, method, scale.theta(tilt)) for method in _OF_THETA)
+    yield _extreme("cancellation", "log_perron", scale.theta(1e-9))
+    yield _extreme("cancellation", "kl_rate", scale.theta(10), scale.theta(10) + scale.theta(1e-7))
+    yield _extreme("cancellation", "kl_rate", scale.theta(1e-6), 0.0)
+    yield _extreme("overflow", "kl_rate", scale.theta(1600), scale.theta(-1600))
+    if not scale.varies:
+        return
+    for method in ("theta_of", "conjugate"):
+        yield from (_extreme("end_of_range", method, mean) for mean in scale.means(0, 1))
+        yield from (_extreme("near_end", method, mean) for mean in scale.means(1e-12, 0.999999))
+    yield _extreme("beyond_range", "conjugate", scale.mean(1.5))
+    for shares in ((0, 0.25), (1, 0.25), (1, 1), (0.25, 0), (0, 1)):
+        yield _extreme("end_of_range", "kl_mean", *scale.means(*shares))
+    yield _extreme("near_end", "kl_mean", *scale.means(0.25, 1e-12))
+    yield _extreme("cancellation", "kl_mean", *scale.means(0.5, 0.499999))
+    yield _invalid("mean_out_of_range", "theta_of", scale.mean(1.5))
+    yield _invalid("mean_out_of_range", "kl_mean", *scale.means(-0.5, 0.5))
+    yield _invalid("mean_out_of_range", "kl_mean", *scale.means(0.5, 1.5))
+
+
+def _allocations(level: str, flags: tuple[str, ...], means: list[float]) -> Iterator[Question]:
+    yield from (Question(m, (means,), level, flags) for m in ("weights", "characteristic_time"))
+
+
+def bandit_questions(model: Model) -> Iterator[Question]:
+    scale = Scale(model)
+    for shares in ((0.7, 0.4), (0.3, 0.6, 0.45)):
+        yield from _allocations("ordinary", (), scale.means(*shares))
+    for count_a, share_a, count_b, share_b in (
+        (10, 0.7, 20, 0.4),
+        (30, 0.2, 10, 0.6),
+        (12, 0.5, 8, 0.5),
+        (1000, 0.52, 3000, 0.49),
+        (1, 1, 1, 0),  # every run begins with means at the ends
+        (4, 0.75, 3, 0),
+    ):
+        flags = ("end_of_range",) * (share_b == 0)
+        pair = count_a, scale.mean(share_a), count_b, scale.mean(share_b)
+        yield Question("statistic", pair, flags=flags)
+    for count in (5, 400) if model.size <= _MOST_STATES_FOR_ALL_INTEGRALS else (5,):
+        pair = count, scale.mean(0.8), 2 * count, scale.mean(0.3)
+        yield Question("mixture_threshold", (*pair, 3, 0.05, 4.0))
+
+
+def extreme_bandit_questions(model: Model) -> Iterator[Question]:
+    scale = Scale(model)
+    for flag, instances in {
+        "close_means": [(0.5, 0.499999), (0.3, 0.299999, 0.299998)],
+        "end_of_range": [(0.5, 0.2, 0), (1, 0), (0.5, 0, 0), (1, 0, 0), (0.9, 1, 0.2)],
+    }.items():
+        for shares in instances:
+            yield from _allocations("extreme", (flag,), scale.means(*shares))
+    yield _extreme("tied_means", "characteristic_time", scale.means(0.5, 0.5, 0.4))
+    yield _extreme("tied_means", "statistic", 3, scale.mean(1), 5, scale.mean(1))
+    yield _extreme("cancellation", "statistic", 10**9, scale.mean(0.500001), 10**9, scale.mean(0.5))
+    if model.size <= _MOST_STATES_FOR_ALL_INTEGRALS:
+        at_ends = 1, scale.mean(1), 9, scale.mean(0)
+        yield _extreme("end_of_range", "mixture_threshold", *at_ends, 2, 0.1, 1.0)
+    yield from _allocations("invalid", ("mean_out_of_range",), scale.means(1.5, 0.5))
+
+
+def threshold_questions(constant: float) -> Iterator[Question]:
+    for name in ("paper", "heuristic", "informational"):
+        questions = [
+            Question("threshold", (10, 2, 0.1, 2.0, constant)),
+            Question("threshold", (5000, 5, 0.001, 1.1, constant)),
+            _extreme("overflow", "threshold", 10**9, 100, 1e-300, 1.1, constant),
+            _invalid("delta_out_of_range", "threshold", 10, 2, 1.5, 2.0, constant),
+        ]
+        if name == "paper":
+            questions.append(_invalid("alpha_not_above_1", "threshold", 10, 2, 0.1, -1.0, constant))
+        for question in questions:
+            label = f"{name},{_label(list(question.args))}"
+            yield replace(question, when={"threshold": [name]}, label=label)
+
+
+def bernoulli_questions() -> Iterator[Question]:
+    """Garivier and Kaufmann's two instances, and others that printed solvers find hard."""
+    for means in (
+        [0.5, 0.45, 0.43, 0.4],
+        [0.3, 0.21, 0.2, 0.19, 0.18],
+        [0.5, 0.49, 0.3],
+        [0.05, 0.02, 0.02],
+    ):
+        yield from _allocations("ordinary", (), means)
+    yield from _allocations("extreme", ("near_end",), [1e-6, 2e-6, 1e-9])
+    yield from _allocations("extreme", ("many_arms",), [k / 20 for k in range(1, 20)])
+
+
+def _model(name: str, P: list[list[Any]], f: list[Any] | None = None) -> Model:
+    return Model(P, f, name=name, normalize=True)
+
+
+def builtin_models() -> Iterator[tuple[Model, str, tuple[str, ...]]]:
+    """Each model, the parts of the catalogue that it gets, and the flags that make it extreme."""
+    yield load("bernoulli"), "family bandit decisions extremes bernoulli", ()
+    yield load("two_state"), "family bandit decisions extremes", ()
+    # Not reversible, with complex eigenvalues, and with rewards that are not 0, 1, 2.
+    rotor = _model("rotor", [[2, 7, 1], [1, 3, 6], [5, 2, 3]], [1.5, -1, 0.25])
+    yield rotor, "family bandit decisions", ()
+    yield load("four_state"), "family", ()
+    yield load("land_of_oz"), "family", ()
+    yield _model("equal_rows", [[2, 3, 5]] * 3), "family", ()
+    birth_death = _model("birth_death", [[1, 1, 0], [1, 2, 1], [0, 1, 1]])
+    yield birth_death, "family extremes", ("conditions_fail",)
+    yield load("hamilton"), "family", ("conditions_fail",)
+    yield _model("periodic", [[0, 4, 0], [1, 0, 3], [0, 4, 0]]), "family", ("periodic",)
+    yield _model("flip", [[0, 1], [1, 0]]), "family", ("periodic",)
+    weak = [[".7", ".3", "0"], [".4", ".6-1e-17", "1e-17"], ["0", "2e-17", "1-2e-17"]]
+    yield _model("weak_link", weak), "stationary", ("nearly_decomposable",)
+    sticky = _model("sticky", [["1-1e-9", "1e-9"], ["3e-9", "1-3e-9"]])
+    yield sticky, "family", ("nearly_decomposable",)
+    yield _model("offset", [[7, 3], [4, 6]], [1000, 1001]), "offset", ("overflow",)
+
+
+def special_questions(part: str) -> Iterator[Question]:
+    if part == "stationary":
+        yield from (Question(method, (0.0,)) for method in ("stationary", "mean"))
+    elif part == "offset":
+        yield from (Question(method, (1.0,)) for method in _OF_THETA)
+    elif part == "bernoulli":
+        yield from bernoulli_questions()
+
+
+INVALID_MODELS = (
+    Generator("rows_do_not_sum_to_1", [[0.7, 0.2], [0.4, 0.6]], [0.0, 1.0]),
+    Generator("only_columns_sum_to_1", [[0.9, 0.3], [0.1, 0.7]], [0.0, 1.0]),
+    Generator("negative_entry", [[1.1, -0.1], [0.4, 0.6]], [0.0, 1.0]),
+    Generator("absorbing_state", [[1.0, 0.0], [0.4, 0.6]], [0.0, 1.0]),
+    Generator("constant_reward", [[0.7, 0.3], [0.4, 0.6]], [1.0, 1.0]),
+    Generator("too_many_rewards", [[0.7, 0.3], [0.4, 0.6]], [0.0, 1.0, 2.0]),
+)

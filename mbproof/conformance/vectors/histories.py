@@ -1,0 +1,210 @@
+"""Histories of pulls that end just before and just after a decision changes.
+
+The float tier only searches for them; their expected decisions come from the precise tier. Where
+a run must go on, no earlier part of its history stops it, so it may be fed in pull by pull.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle, islice, pairwise
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mbproof.bandit.allocation import optimal_allocation
+from mbproof.conformance.interface import CONVENTIONS, Conventions, settle_conventions
+from mbproof.conformance.vectors.catalogue import Question, Scale
+from mbproof.conformance.vectors.oracle import Oracle, stopping_range
+from mbproof.model import Model
+from mbproof.numeric import Family
+
+MAX_PULLS = 3000
+# Z is put this near to β: less than any mistake moves either, more than counting t from 1 does.
+_NEARNESS = 0.05
+_EARLIER = (0.2, 0.35, 0.7)
+_HORIZONS = (200, 800, MAX_PULLS)
+
+# The arms' means as shares of the range, the cycle of pulls, δ, α, and each arm's first reward.
+# Extreme first rewards move the stop of a run that counts them.
+_STOPPING_RUNS = (
+    ((0.9, 0.15), (0, 1), 0.1, 1.1, (min, max)),
+    ((0.25, 0.9, 0.05), (1, 0, 1, 0, 2), 0.01, 2.0, (min, max, min)),
+    ((0.03, 0.97), (1, 1, 0), 0.2, 1.5, (min, max)),  # unequal N, so that the pooling matters
+)
+_POOLING_RUN = 2
+
+
+class _Arms:
+    """Seeded rewards for each arm, drawn from its member of the family."""
+
+    def __init__(
+        self, oracle: Oracle, shares: Sequence[float], seed: int, firsts: Sequence[Any] = ()
+    ) -> None:
+        random, f = Random(seed), oracle.model.float_f.tolist()
+        self.rewards: list[list[float]] = []
+        for arm, mean in enumerate(Scale(oracle.model).means(*shares)):
+            rows = oracle("transition", oracle("theta_of", mean)).cumsum(axis=1).tolist()
+            path = [f.index(firsts[arm](f)) if firsts else int(random.random() * len(f))]
+            for _ in range(MAX_PULLS):
+                draw = random.random() * rows[path[-1]][-1]
+                path.append(bisect_right(rows[path[-1]], draw, hi=len(f) - 1))
+            self.rewards.append([f[state] for state in path])
+
+    def history(self, order: Sequence[int]) -> list[list[Any]]:
+        streams = [iter(own) for own in self.rewards]
+        return [[arm, next(streams[arm])] for arm in order]
+
+    def after(self, pulls: Sequence[int]) -> list[list[Any]]:
+        """Round after round, until each arm has its number of pulls."""
+        arms = range(len(pulls))
+        return self.history([a for turn in range(max(pulls)) for a in arms if turn < pulls[a]])
+
+    def means(self, pulls: NDArray[Any], skipped: int) -> NDArray[Any]:
+        """The means after these numbers of pulls, whose last axis is the arms."""
+        totals = [np.cumsum([0.0] * (skipped + 1) + own[skipped:]) for own in self.rewards]
+        sums = np.stack([own[pulls[..., arm]] for arm, own in enumerate(totals)], axis=-1)
+        means: NDArray[Any] = sums / np.maximum(pulls - skipped, 1)
+        return means
+
+
+def decision_questions(
+    model: Model, constant: float, conventions: Conventions | None = None
+) -> Iterator[Question]:
+    """For these conventions, or for all."""
+    family = Family(model)
+    wanted = {name: (value,) for name, value in conventions.items()} if conventions else CONVENTIONS
+    for first_reward in wanted["first_reward"]:
+        oracle = Oracle(model, settle_conventions({"first_reward": first_reward}))
+        yield from _sampling(oracle, family, constant)
+        yield from _stopping(oracle, family, constant, wanted["threshold"])
+
+
+def _sampling(oracle: Oracle, family: Family, constant: float) -> Iterator[Question]:
+    first_reward = oracle.conventions["first_reward"]
+    skipped = int(first_reward == "skipped")
+
+    def ask(name: str, history: list[list[Any]], level: str = "ordinary") -> Question:
+        pulls = [sum(arm == pulled for pulled, _ in history) for arm in range(3)]
+        label = ",".join(map(str, (first_reward, name, *pulls)))
+        when = {"first_reward": [first_reward]}
+        return Question("next_arm", (3, history), level, when=when, label=label)
+
+    apart = _Arms(oracle, (0.98, 0.02, 0.02), seed=0, firsts=(max, min, min))
+    for pulls in ((0, 0, 0), (2, 1, 0), (2, 1, 1), (2, 2, 1), (2, 2, 2), (4, 2, 2)):
+        yield ask("apart", apart.after(pulls))
+
+    # Tracking would neglect the last arm, which has yet to be pulled twice.
+    top, bottom = apart.rewards[0][0], apart.rewards[1][0]
+    yield ask("mixed", [[0, top], [1, top], [2, bottom], [0, top], [1, bottom]])
+
+    # Most runs meet a tie at once. Any arm will do, but there must be one, and no stop.
+    tied = [[arm, reward] for reward in apart.rewards[0][:2] for arm in range(3)]
+    yield replace(ask("tied", tied), flags=("tied_means",))
+    for name, history, flags in (
+        ("tied", tied, ("tied_means",)),
+        ("apart", apart.after((2, 2, skipped)), ()),
+    ):
+        question = ask(name, history)
+        yield replace(
+            question, method="answer", args=(3, history, 0.001, 1.1, constant), flags=flags
+        )
+
+    # With N = 5 and K = 3, exploration is forced from t = 43. Some code takes t to include the
+    # coming pull, so only the extreme level asks at t = 42.
+    starved, least = _Arms(oracle, (0.75, 0.6, 0.02), seed=1), 5 + skipped
+    for time, level in ((41, "ordinary"), (42, "extreme"), (43, "ordinary")):
+        yield ask("starved", starved.after((time - least - 13, 13, least)), level)
+    # How late exploration comes tells one mistake from another.
+    for time in (60, 70):
+        yield ask("starved", starved.after((time - least - 25, 25, least)))
+
+    close = _Arms(oracle, (0.4, 0.75, 0.3), seed=2)
+    splits = np.array([(pulls, 60 - pulls, 18) for pulls in range(12, 49)])
+    means = np.clip(close.means(splits, skipped), *family.mean_range)
+    chosen = (
+        np.argmax(optimal_allocation(family, row).weights - pulls / pulls.sum())
+        for row, pulls in zip(means, splits, strict=True)
+    )
+    change = next((i for i, (old, new) in enumerate(pairwise(chosen)) if old != new), 0)
+    for index in (change, change + 1):
+        yield ask("close", close.after(splits[index].tolist()))
+
+
+def _stopping(
+    oracle: Oracle, family: Family, constant: float, thresholds: Sequence[str]
+) -> Iterator[Question]:
+    first_reward = oracle.conventions["first_reward"]
+    for seed, (shares, pattern, delta, alpha, firsts) in enumerate(_STOPPING_RUNS):
+        arms, order = _Arms(oracle, shares, seed, firsts), list(islice(cycle(pattern), MAX_PULLS))
+        history, size = arms.history(order), len(shares)
+        loosest = oracle.declaring(threshold="other")
+        for horizon in _HORIZONS:  # until every threshold is passed
+            statistics = _statistics(family, arms, order[:horizon], int(first_reward == "skipped"))
+            if statistics[-1] > stopping_range(loosest, horizon, size, delta, alpha, constant)[1]:
+                break
+        for threshold in thresholds:
+            rule = oracle.declaring(threshold=threshold)
+            when = {"first_reward": [first_reward], "threshold": [threshold]}
+            turns = _turns(rule, statistics, history, size, (delta, alpha, constant))
+            if seed == _POOLING_RUN:  # only a sharp turn shows the pooling
+                turns = turns[: 0 if threshold in ("mixture", "other") else 2]
+            for time, risk in turns:
+                label = f"{first_reward},{threshold},run{seed},{time},{risk}"
+                args = size, history[:time], risk, alpha, constant
+                yield Question("answer", args, when=when, label=label)
+
+
+def _statistics(family: Family, arms: _Arms, order: list[int], skipped: int) -> NDArray[Any]:
+    """The leader's least Z after each number of pulls, from 0; it is 0 until all arms count."""
+    size = len(arms.rewards)
+    pulls = np.vstack([np.zeros(size, int), np.eye(size, dtype=int)[order].cumsum(axis=0)])
+    counts = np.maximum(pulls - skipped, 1)
+    means = np.clip(arms.means(pulls, skipped), *family.mean_range)
+    leaders = means.argmax(axis=1)[:, None]
+    lead_mean, lead_count = (np.take_along_axis(a, leaders, axis=1) for a in (means, counts))
+    pooled = np.clip(
+        means + (lead_mean - means) * lead_count / (lead_count + counts), None, lead_mean
+    )
+    values = lead_count * family.kl_mean(lead_mean, pooled) + counts * family.kl_mean(means, pooled)
+    np.put_along_axis(values, leaders, np.inf, axis=1)
+    least = np.nan_to_num(values.min(axis=1), posinf=0)
+    return np.where(pulls.min(axis=1) > skipped, least, 0)
+
+
+def _turns(
+    rule: Oracle,
+    statistics: NDArray[Any],
+    history: list[list[Any]],
+    arms: int,
+    settings: tuple[float, float, float],
+) -> list[tuple[int, float]]:
+    """Times and δ at which the run must only just go on, and at which it must stop."""
+    delta, name = settings[0], rule.conventions["threshold"]
+
+    def crossing(side: int, excess: float = 0.0) -> int:
+        """Thresholds grow with t, so no time is skipped by jumping to where Z passes this one."""
+        time = 1
+        while True:
+            level = stopping_range(rule, time, arms, *settings)[side] + excess
+            later = np.flatnonzero(statistics[time:] > level)
+            if not len(later) or later[0] == 0:
+                return time if len(later) else MAX_PULLS + 1
+            time += int(later[0])
+
+    if name not in ("mixture", "other") and (time := crossing(0, _NEARNESS)) <= MAX_PULLS:
+        # One history, with δ lowered until β lies just either side of its Z.
+        lead = statistics[time] - rule.threshold(time, arms, *settings)
+        slope = 2 if name == "paper" else 1
+        gaps = [_NEARNESS, -_NEARNESS] + [10 * _NEARNESS] * (name == "paper")
+        turns = [(time, float(f"{delta * np.exp(-(lead + gap) / slope):.3g}")) for gap in gaps]
+        # How much too early a run stops tells one mistake from another.
+        return turns + [(int(time * share), delta) for share in _EARLIER if name == "paper"]
+    last = crossing(0) - 1
+    if name == "mixture" and last < MAX_PULLS:
+        state = rule.state(arms, history[: last + 1])
+        rivals = (arm for arm in range(arms) if arm != state.leader)
+        last = crossing(0, min(rule.mixture_excess(state, arm) for arm in rivals)) - 1
+    return [(time, delta) for time in (last, crossing(1)) if time <= MAX_PULLS]

@@ -1,0 +1,1 @@
+"""Blocks as text for the terminal, as LaTeX, and as Markdown for notebooks."""

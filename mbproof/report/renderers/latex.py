@@ -1,0 +1,78 @@
+"""Blocks as LaTeX, with the figures that it includes."""
+
+from collections.abc import Sequence
+
+from mbproof.report.blocks import (
+    Block,
+    Bullets,
+    Equations,
+    Figure,
+    Heading,
+    Math,
+    Paragraph,
+    Table,
+    Text,
+    Verbatim,
+    pieces,
+)
+from mbproof.report.renderers.escape import Tex, escape
+from mbproof.report.renderers.tex import Part
+
+_LONGEST_UNWRAPPED = 24
+
+
+def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
+    """`prefix`, from `prefix_of`, begins the names of the figures' files."""
+    text = "\n\n".join(_block(block, prefix) for block in blocks)
+    return Part(Tex(text), {b.key: b.image() for b in blocks if isinstance(b, Figure)})
+
+
+def latex_text(text: Text) -> Tex:
+    return Tex("".join(f"${p.latex}$" if isinstance(p, Math) else escape(p) for p in pieces(text)))
+
+
+def _block(block: Block, prefix: str) -> str:
+    match block:
+        case Heading(text):
+            return rf"\subsection*{{{latex_text(text)}}}"
+        case Paragraph(text):
+            return latex_text(text)
+        case Bullets(items):
+            return _environment("itemize", [rf"\item {latex_text(item)}" for item in items])
+        case Equations(lines):
+            body = " \\\\\n".join(f"{left.latex} &{right.latex}" for left, right in lines)
+            return _environment("align*", [body])
+        case Verbatim(text):
+            typed = r"\par ".join(escape(line) for line in text.splitlines())
+            return _environment("flushleft", [rf"\small\ttfamily {typed}"])
+        case Table():
+            return _table(block)
+        case Figure(key, caption):
+            return rf"\mbfigure{{{prefix}}}{{{key}}}{{{latex_text(caption)}}}"
+
+
+def _table(table: Table) -> str:
+    """Columns of long text share the width that the others leave, by their lengths."""
+    lengths = [
+        max(sum(len(str(piece)) for piece in pieces(cell)) for cell in column)
+        for column in zip(table.columns, *table.rows, strict=True)
+    ]
+    long = {i: min(n, 90) for i, n in enumerate(lengths) if n > _LONGEST_UNWRAPPED}
+    room = max(0.3, 1 - sum(3 + (0 if i in long else n) for i, n in enumerate(lengths)) / 80)
+    layout = "".join(
+        rf"p{{{room * long[i] / sum(long.values()):.2f}\linewidth}}"
+        if i in long
+        else "lr"[table.is_numeric(i)]
+        for i in range(len(lengths))
+    )
+    head, *body = (
+        " & ".join(r"\raggedright " * (i in long) + latex_text(cell) for i, cell in enumerate(row))
+        + r"\tabularnewline"
+        for row in (table.columns, *table.rows)
+    )
+    lines = [f"{{@{{}}{layout}@{{}}}}", r"\toprule", head, r"\midrule\endhead", *body]
+    return r"{\small" + _environment("longtable", [*lines, r"\bottomrule"]) + "}"
+
+
+def _environment(name: str, lines: list[str]) -> str:
+    return "\n".join([rf"\begin{{{name}}}", *lines, rf"\end{{{name}}}"])

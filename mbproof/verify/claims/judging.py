@@ -1,0 +1,157 @@
+"""From balls to verdicts. A refutation needs balls that are apart, so rounding causes none."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+from flint import arb
+
+from mbproof.bounds.enclosure import Enclosure, rounded_outward
+from mbproof.model.numbers import Exact, exact_text, to_ball
+from mbproof.precise.digits import Real, TooCoarse, around, ball_of, real_below
+from mbproof.report.verdict import Verdict
+from mbproof.verify.claim import Outcome, Table
+
+DIGITS = 30
+_LEAST_DIGITS = 3
+_SHORT = 14
+_STRONGEST_FIRST = (
+    Verdict.PROVED,
+    Verdict.CERTIFIED,
+    Verdict.CHECKED,
+    Verdict.EVIDENCE,
+    Verdict.NOT_APPLICABLE,
+    Verdict.UNDECIDED,
+    Verdict.REFUTED,
+)
+
+# One side, the other side, and where: the sides of an equation.
+Equation = tuple[arb, arb, str]
+
+
+def weakest(*outcomes: Outcome) -> Outcome:
+    """The weakest verdict, with the evidence of all unless one of them is a refutation."""
+    found = max(outcomes, key=lambda outcome: _STRONGEST_FIRST.index(outcome.verdict))
+    if found.verdict is Verdict.REFUTED:
+        return found
+    evidence = "; ".join(outcome.evidence for outcome in outcomes)
+    return replace(found, evidence=evidence, tightness=outcomes[0].tightness)
+
+
+def agreement(equations: Iterable[Equation], scope: str) -> Outcome:
+    """Both sides of each equation to `DIGITS` digits. Sides that are 0 must be exactly 0."""
+    count = 0
+    for left, right, where in equations:
+        if not left.overlaps(right):
+            digits = 6 + max(0, -int(log10(abs(left - right) / abs(left).max(abs(right)))))
+            sides = f"{number(left, digits)} is not {number(right, digits)}"
+            return Outcome(Verdict.REFUTED, f"{where}: {sides}")
+        if not abs(left - right) <= abs(right) / 10**DIGITS:
+            raise TooCoarse
+        count += 1
+    if not count:
+        return Outcome(Verdict.UNDECIDED, f"there was nothing to compare {scope}")
+    return Outcome(Verdict.CHECKED, f"{count:,} equations hold to {DIGITS} digits {scope}")
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A stated constant of which only an enclosure is known.
+
+    What holds with `least` holds with the constant, and what fails by over `doubt` times does not.
+    """
+
+    least: arb
+    doubt: arb
+
+    @classmethod
+    def of(cls, enclosure: Enclosure, factor: Fraction, power: int = 1) -> "Bound":
+        least = arb(max(1.0, enclosure.lower))
+        finite = math.isfinite(enclosure.upper)
+        doubt = (arb(enclosure.upper) / least) ** power if finite else arb.pos_inf()
+        return cls((least * to_ball(factor)) ** power, doubt)
+
+
+class Peak:
+    """The greatest of many ratios of a quantity to its bound, and where it is."""
+
+    def __init__(self) -> None:
+        self.count, self.value = 0, arb(0)
+        self.where: object = None
+        self._height = arb(-1)
+
+    def add(self, ratio: arb, where: object) -> None:
+        if not ratio.is_finite():
+            raise TooCoarse
+        self.count += 1
+        self.value = self.value.max(ratio)
+        # Of cases that tie but for rounding, the first stands.
+        if ratio > self._height:
+            self._height, self.where = ratio, where
+
+    def judge(self, what: str, scope: str, doubt: arb | None = None) -> Outcome:
+        """The verdict on "every ratio is at most 1". `what` names the quantity."""
+        if not self.count:
+            return Outcome(Verdict.UNDECIDED, f"no case arose {scope}")
+        share, gap = number(self.value), abs(self.value - 1)
+        if 0 < gap < 1e-3:
+            share = f"(1 {'+' if self.value > 1 else '−'} {number(gap, 2)})"
+        if self.value > (1 if doubt is None else doubt):
+            excess = f"{what} is {share} times its bound at {self.where}"
+            return Outcome(Verdict.REFUTED, excess, f"{share} × bound")
+        cases = f"{self.count:,} cases {scope}"
+        if self.value <= 1:
+            tightest = f"{what} reaches {share} of its bound at {self.where}"
+            return Outcome(Verdict.CERTIFIED, f"{cases}; {tightest}", f"{share} of the bound")
+        if self.value.rel_accuracy_bits() < 60:
+            raise TooCoarse
+        digits = min(DIGITS, math.floor(-log10(self.value.upper() - 1)))
+        if digits < _LEAST_DIGITS:
+            reason = f"the enclosure of the constant is too wide to decide {self.where}"
+            return Outcome(Verdict.UNDECIDED, reason)
+        tie = f"{what} equals its bound to {digits} digits at {self.where}, and is nowhere higher"
+        return Outcome(Verdict.CHECKED, f"{cases}; {tie}", "equality")
+
+
+def with_table(outcome: Outcome, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Outcome:
+    return replace(outcome, table=Table(tuple(columns), tuple(map(tuple, rows))))
+
+
+def to_digits(value: Real, digits: int) -> arb:
+    """The ball around a result of the precise tier that has this many right digits."""
+    return around(ball_of(value), ball_of(value) / 10**digits)
+
+
+def log10(ball: arb) -> float:
+    return float(ball.mid().log() / arb(10).log())
+
+
+def number(value: arb | float, digits: int = 4) -> str:
+    """Rounded to nearest, at any size."""
+    if isinstance(value, float) and math.isinf(value):
+        return "∞"
+    real = real_below(value.mid()) if isinstance(value, arb) else mpmath.mpmathify(value)
+    text = str(mpmath.nstr(real, digits, min_fixed=-5, max_fixed=max(digits, 6) + 1))
+    return text.removesuffix(".0").replace(".0e", "e").replace("e+", "e")
+
+
+def short(value: Exact) -> str:
+    """Exact if that is brief, else about."""
+    text = exact_text(value)
+    if len(text) <= _SHORT:
+        return text
+    rounded = number(to_ball(value), 12)
+    return rounded if Fraction(rounded) == value else f"about {rounded}"
+
+
+def listed(values: Iterable[Exact]) -> str:
+    return ", ".join(map(short, values))
+
+
+def interval(enclosure: Enclosure) -> str:
+    """As "= x" or "in [a, b]", rounded outward."""
+    ends = [number(end, 6) for end in rounded_outward(enclosure, 6)]
+    return f"= {ends[0]}" if ends[0] == ends[1] else f"in [{ends[0]}, {ends[1]}]"

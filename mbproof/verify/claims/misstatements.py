@@ -1,0 +1,85 @@
+"""Statements of the paper that do not hold as written, each with a computed counterexample.
+
+The user's model is tried first. Where it is no counterexample, a standard one is computed.
+"""
+
+from contextlib import suppress
+from fractions import Fraction
+
+from flint import arb
+
+from mbproof.errors import InputError
+from mbproof.model import Model, load
+from mbproof.model.numbers import Exact, ranks, sign_of
+from mbproof.precise.digits import TooCoarse, ball_of
+from mbproof.report.verdict import Verdict
+from mbproof.verify.case import Case
+from mbproof.verify.claim import NotApplicable, Origin, Outcome, claim
+from mbproof.verify.claims.judging import Bound, listed, number, short
+from mbproof.verify.claims.tails import stationary_study
+
+_NO_COUNTEREXAMPLE = Outcome(Verdict.UNDECIDED, "no counterexample was found")
+
+
+@claim(
+    "markov-iff-injective",
+    "The rewards are Markov if and only if f is injective",
+    Origin.MISSTATEMENT,
+    needs_values=False,
+)
+def markov_iff_injective(case: Case) -> Outcome:
+    candidates = {"land_of_oz with f = (0, 1, 0)": load("land_of_oz", f=[0, 1, 0])}
+    if case.model.has_values and case.model.size <= 100:
+        candidates = {"this model": case.model} | candidates
+    for name, model in candidates.items():
+        rows = reward_chain(model)
+        if rows and len(rows) < model.size:
+            matrix = f", with rows ({'), ('.join(map(listed, rows))})" if len(rows) <= 3 else ""
+            evidence = (
+                f"in {name}, {model.size} states share {len(rows)} rewards, yet the law of the "
+                f"next reward depends on the last reward alone, exactly{matrix}"
+            )
+            return Outcome(Verdict.REFUTED, evidence, "a lumpable chain")
+    return _NO_COUNTEREXAMPLE
+
+
+def reward_chain(model: Model) -> list[list[Exact]] | None:
+    """The rewards' own transition matrix, if states with one reward agree on the next reward."""
+    levels = ranks(model.exact_f)
+    rows: dict[int, list[Exact]] = {}
+    for level, row in zip(levels, model.exact_P, strict=True):
+        law: list[Exact] = [Fraction(0)] * (max(levels) + 1)
+        for target, probability in zip(levels, row, strict=True):
+            law[target] += probability
+        if any(sign_of(a - b) for a, b in zip(rows.setdefault(level, law), law, strict=True)):
+            return None
+    return [rows[level] for level in sorted(rows)]
+
+
+@claim("dominates", "Theorem 2 dominates the earlier bounds", Origin.MISSTATEMENT, False)
+def dominates(case: Case) -> Outcome:
+    if case.model.has_values:
+        with suppress(NotApplicable, InputError, TooCoarse):
+            if found := smaller_bound(case, "in this model"):
+                return found
+    standard = case.about(load("two_state"))
+    return smaller_bound(standard, "in two_state with p = 3/10, q = 2/5") or _NO_COUNTEREXAMPLE
+
+
+def smaller_bound(case: Case, place: str) -> Outcome | None:
+    """León and Perron's bound, where it is below both 1 and Theorem 2 with the best constant."""
+    case.require_conditions()
+    study, rate = stationary_study(case)
+    rival, n = study.bounds["leon_perron"], study.n
+    if not rival.applies or n is None:
+        return None
+    theirs = ball_of(rival.at(n))
+    ours = Bound.of(case.constants.sharp, case.stated.constant).least * (-n * rate).exp()
+    if not theirs < ours.min(arb(1)):
+        return None
+    evidence = (
+        f"{place}, from π, for mean {'≤' if study.lower else '≥'} {short(study.mean)} at "
+        f"n = {n:,}, León and Perron’s bound is {number(theirs)}, and Theorem 2’s with the least "
+        f"constant C* is {number(ours)}"
+    )
+    return Outcome(Verdict.REFUTED, evidence, f"{number(ours / theirs, 3)} × León–Perron")

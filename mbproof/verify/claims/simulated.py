@@ -1,0 +1,213 @@
+"""The claims on whole runs of Track-and-Stop. They are Monte Carlo, so evidence at best.
+
+No finite run can contradict a limit as δ → 0. A limit counts as refuted only if long runs miss it
+widely and show no sign of drawing nearer.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mbproof.errors import InputError
+from mbproof.model.numbers import to_float
+from mbproof.report.verdict import Verdict
+from mbproof.verify.case import Case, shared
+from mbproof.verify.claim import Origin, Outcome, claim
+from mbproof.verify.claims.judging import number, with_table
+from mbproof.verify.claims.strategy import ALPHA, rule_table
+
+if TYPE_CHECKING:
+    from mbproof.bandit.simulation.outcomes import Simulation
+
+_POWERS = (1, 2, 5, 10, 20, 50, 100)  # δ = 10 to the minus these
+# Three arms, in hundredths of the range, from the hardest instance to the easiest.
+_INSTANCES = ((51, 49, 48), (53, 48, 45), (55, 45, 40), (60, 40, 30), (70, 30, 10), (95, 10, 2))
+_LONGEST_TIME = 200
+_PULLS = 20_000_000
+_LADDER_RUNS = (8, 200)  # the fewest that say anything, and the most that are needed
+_ERROR_RUNS = (100, 2_000)
+_LONG_RUN = 1_000
+_WIDE_MISS = 0.1
+
+
+@shared
+def _arms(case: Case) -> tuple[list[float], float]:
+    """The hardest instance whose runs are short enough, and its T*."""
+    from mbproof.bandit.allocation import optimal_allocation
+    from mbproof.numeric import Family
+
+    family = Family(case.model)
+    for shares in _INSTANCES:
+        means = [to_float(case.mean_at(Fraction(share, 100))) for share in shares]
+        time = float(optimal_allocation(family, means).characteristic_time)
+        if time <= _LONGEST_TIME:
+            break
+    return means, time
+
+
+@shared
+def _simulations(
+    case: Case, threshold: str, constant: str, powers: tuple[int, ...], runs: tuple[int, int]
+) -> tuple["Simulation", ...]:
+    """One for each δ, all on the same rewards, with as many runs as the budget allows."""
+    from mbproof.bandit.rule import make_rule
+    from mbproof.bandit.simulation import simulate_rules
+
+    rule_table(case)
+    means, time = _arms(case)
+    settings = {"threshold": threshold, "constant": constant, "sampling": case.stated.sampling}
+    rule = make_rule(case.model, 0.1, alpha=ALPHA, **settings)
+    scale = float(case.stated.threshold)
+    rules = [replace(rule, delta=float(f"1e-{power}"), scale=scale) for power in powers]
+    parts = (rule.coefficients(len(means)) for rule in rules)
+    lengths = [50 + time * max(1, scale) * (offset + 10 * max(1, slope)) for offset, slope in parts]
+    count = int(case.effort * min(runs[1], _PULLS / sum(lengths)))
+    if count < runs[0]:
+        raise case.over_budget(f"simulating arms with T* = {number(time)}")
+    cap = int(20 * max(lengths))
+    return simulate_rules(case.model, rules, means, count, case.seed, max_pulls=cap)
+
+
+def _instance(simulation: "Simulation") -> str:
+    means = ", ".join(f"{mean:.12g}" for mean in simulation.means)
+    return f"for means {means} (T* = {number(simulation.characteristic_time)})"
+
+
+def _errors(case: Case, threshold: str) -> Outcome:
+    from mbproof.verify.claims.frequency import judge_frequency
+
+    [found] = _simulations(case, threshold, "sharp", _POWERS[:1], _ERROR_RUNS)
+    delta, possible = found.rule.delta, found.errors + found.undecided
+    scope = f"{_instance(found)} at δ = {delta:g}"
+    return judge_frequency(found.errors, possible, found.runs, delta, "erred", scope)
+
+
+@claim("error-rate", "Track-and-Stop errs with probability at most δ")
+def error_rate(case: Case) -> Outcome:
+    return _errors(case, "paper")
+
+
+@claim("mixture-error-rate", "The mixture rule errs with probability at most δ", Origin.OURS)
+def mixture_error_rate(case: Case) -> Outcome:
+    return _errors(case, "mixture")
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    """A mean, with Student's margins for evidence and for a refutation."""
+
+    mean: float
+    margin: float
+    sure_margin: float
+
+    @classmethod
+    def of(cls, samples: NDArray[np.float64]) -> "_Estimate":
+        from scipy.special import stdtrit
+
+        from mbproof.verify.claims.frequency import EVIDENCE_RISK, REFUTATION_RISK
+
+        error = float(samples.std(ddof=1)) / math.sqrt(len(samples))
+        risks = EVIDENCE_RISK / 2, REFUTATION_RISK
+        margins = (-error * float(stdtrit(len(samples) - 1, risk)) for risk in risks)
+        return cls(float(samples.mean()), *margins)
+
+    def miss(self, low: float, high: float) -> float:
+        return max(low - self.mean, self.mean - high)
+
+    def __str__(self) -> str:
+        return f"{number(self.mean, 3)} ± {number(self.margin, 2)}"
+
+
+def _ladder(case: Case, threshold: str) -> tuple["Simulation", ...]:
+    ladder = _simulations(case, threshold, "explicit", _POWERS, _LADDER_RUNS)
+    if any(simulation.undecided for simulation in ladder):
+        raise case.over_budget(f"a run of over {ladder[0].max_pulls:,} pulls")
+    return ladder
+
+
+def _limit_of_ratio(case: Case, threshold: str, low: float, high: float) -> Outcome:
+    """Whether E τ / (T* log(1/δ)) tends to a value from `low` to `high`.
+
+    The slope of E τ between the last two δ has the same limit, without β's constant terms.
+    """
+    ladder = _ladder(case, threshold)
+    before, last = ladder[-2:]
+    rise = last.stopping_times - before.stopping_times
+    slope = _Estimate.of(rise / (last.asymptotic_bound - before.asymptotic_bound))
+    ratio = _ratio(last)
+    both = ratio, slope
+    verdict = Verdict.UNDECIDED
+    if any(e.miss(low, high) <= e.margin <= e.mean / 2 for e in both):
+        verdict = Verdict.EVIDENCE
+    elif last.mean_stopping_time > _LONG_RUN and all(
+        e.miss(low, high) > e.sure_margin + _WIDE_MISS * e.mean for e in both
+    ):
+        verdict = Verdict.REFUTED
+    evidence = (
+        f"{_instance(last)}, over {last.runs:,} runs with the {threshold} threshold, the ratio is "
+        f"{ratio} at δ = 1e-{_POWERS[-1]}, and its slope from 1e-{_POWERS[-2]} is {slope} "
+        "(99.9% confidence)"
+    )
+    return Outcome(verdict, evidence, f"ratio {number(ratio.mean, 3)}")
+
+
+def _ratio(simulation: "Simulation") -> _Estimate:
+    return _Estimate.of(simulation.stopping_times / simulation.asymptotic_bound)
+
+
+@claim("theorem-1", "Theorem 1: in the limit, E τ is at least T* log(1/δ)")
+def theorem_one(case: Case) -> Outcome:
+    """Tried on the fastest strategy that we know to err with probability at most δ."""
+    return _limit_of_ratio(case, "mixture", 1, math.inf)
+
+
+@claim("theorem-3", "Theorem 3: in the limit, E τ is at most 4α T* log(1/δ)")
+def theorem_three(case: Case) -> Outcome:
+    outcome = _limit_of_ratio(case, "paper", 0, float(4 * ALPHA))
+    steps = list(_ladder(case, "paper"))
+    with suppress(InputError):
+        steps += _ladder(case, "mixture")
+    rows = [
+        (s.rule.threshold, s.rule.delta, s.mean_stopping_time, _ratio(s).mean, _ratio(s).margin)
+        for s in steps
+    ]
+    return with_table(outcome, ("threshold", "δ", "mean τ", "ratio", "margin"), rows)
+
+
+@claim("mixture-ratio", "Conjecture: the mixture rule’s E τ approaches T* log(1/δ)", Origin.OURS)
+def mixture_ratio(case: Case) -> Outcome:
+    # At these δ the log t in β still adds a hundredth or so to the slope.
+    return _limit_of_ratio(case, "mixture", 1, 1.02)
+
+
+@claim("pull-shares", "The shares of the pulls converge to w*")
+def pull_shares(case: Case) -> Outcome:
+    ladder = _ladder(case, "paper")
+    distances = [
+        _Estimate.of(np.abs(step.pulls / step.stopping_times[:, None] - step.weights).max(axis=1))
+        for step in ladder
+    ]
+    first, last, longest = distances[0], distances[-1], ladder[-1]
+    verdict = Verdict.UNDECIDED
+    if last.mean + last.margin < min(first.mean, _WIDE_MISS):
+        verdict = Verdict.EVIDENCE
+    elif longest.mean_stopping_time > _LONG_RUN and last.mean - last.sure_margin > max(
+        _WIDE_MISS, 0.95 * first.mean
+    ):
+        verdict = Verdict.REFUTED
+    evidence = (
+        f"{_instance(longest)}, over {longest.runs:,} runs, the greatest distance of a share from "
+        f"w* is {first} after about {ladder[0].mean_stopping_time:,.0f} pulls, and {last} after "
+        f"{longest.mean_stopping_time:,.0f} (99.9% confidence)"
+    )
+    rows = [
+        (step.mean_stopping_time, distance.mean, distance.margin)
+        for step, distance in zip(ladder, distances, strict=True)
+    ]
+    outcome = Outcome(verdict, evidence, f"within {number(last.mean, 2)}")
+    return with_table(outcome, ("mean τ", "distance", "margin"), rows)

@@ -1,0 +1,1 @@
+"""A family's formulas, proved, checked as printed, and written up."""

@@ -1,0 +1,163 @@
+"""Deriving a family, proving it, and checking each formula as printed against the precise tier."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from mbproof.display import Displayed
+from mbproof.errors import InputError, whole_number
+from mbproof.exact.budget import DEFAULT_SECONDS, Budget, BudgetError, size_of
+from mbproof.exact.family import ExactFamily
+from mbproof.exact.listing import Listing
+from mbproof.exact.ring import nested
+from mbproof.exact.text.printing import plain_text
+from mbproof.model import Model, model_of
+from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_float
+from mbproof.precise import PreciseFamily
+from mbproof.precise.digits import ball_of
+from mbproof.progress import Progress, unreported
+from mbproof.report.verdict import Check, Verdict
+from mbproof.verify.compare import Call, Tolerance, compare_families, worst
+from mbproof.verify.derivation.printed import PrintedFamily, PrintedFormulas
+
+MAX_DIGITS = 10_000
+# As text, LaTeX and parsed terms, a polynomial takes this many times its own room.
+_TEXT_COST = 4
+_MAX_SPREAD = Fraction(10**100)
+
+
+@dataclass(frozen=True)
+class Derivation(Displayed):
+    """A model's formulas as plain text, and the verdicts on them."""
+
+    family: ExactFamily
+    printed: PrintedFormulas
+    checks: tuple[Check, ...]
+
+    @property
+    def model(self) -> Model:
+        return self.family.model
+
+    @property
+    def listing(self) -> Listing:
+        return self.family.listing
+
+
+def derive_family(
+    model: Model,
+    digits: int = 50,
+    seconds: float = DEFAULT_SECONDS,
+    progress: Progress | None = None,
+) -> Derivation:
+    """Each stage stops after `seconds`; a proof or check that is left is then undecided."""
+    model = model_of(model)
+    digits = whole_number("digits to check", digits, 1, MAX_DIGITS)
+    progress = progress or unreported
+    reference = PreciseFamily(model, digits) if model.has_values else None
+    family = ExactFamily(model, seconds)
+    progress(1, 3)
+    printed = print_listing(family.listing, Budget(seconds))
+    proofs = family.prove()
+    progress(2, 3)
+    return Derivation(
+        family, printed, (*proofs, check_printed(printed, reference, Budget(seconds)))
+    )
+
+
+def print_listing(listing: Listing, budget: Budget) -> PrintedFormulas:
+    tilt = listing.tilt
+    budget.finished = "the derivation, before they were written out"
+    polynomials = [value for value in listing.definitions.values() if hasattr(value, "terms")]
+    budget.check(_TEXT_COST * sum(map(size_of, polynomials)))
+
+    def text(value: Any) -> str:
+        budget.check()
+        return plain_text(tilt, value)
+
+    symbols = ("theta", "lam", "mu", "mu_1", "mu_2")
+    return PrintedFormulas(
+        {role: tilt.name(role).name for role in symbols},
+        {name.name: text(value) for name, value in listing.definitions.items()},
+        frozenset(name.name for name in listing.roots),
+        {k: nested(text, value) for k, value in listing.formulas.items()},
+    )
+
+
+def check_printed(
+    printed: PrintedFormulas, reference: PreciseFamily | None, budget: Budget
+) -> Check:
+    name, statement = "as_printed", "each formula, as printed, agrees with the precise tier"
+    if reference is None:
+        return Check(name, statement, Verdict.NOT_APPLICABLE, "a parameter has no example value")
+    model, digits = reference.model, reference.digits
+    thetas, means = _points(model)
+    arguments: dict[str, list[tuple[Exact, ...]]] = {
+        "kl_rate": [(thetas[1], thetas[2]), (thetas[3], thetas[0])],
+        "kl_mean": [(means[0], means[1]), (means[2], means[0])] if means else [],
+        "explicit_constant": [()],
+    }
+    for key in ("theta_of", "transition_of", "conjugate"):
+        arguments[key] = [(mean,) for mean in means]
+    calls = [
+        Call(key, point)
+        for key in printed.formulas
+        for point in arguments.get(key, [(theta,) for theta in thetas])
+    ]
+    # Guard digits on both sides, so that the two need not round alike.
+    subject = PrintedFamily(printed, model.parameters, digits + 5, budget)
+    found = worst(
+        compare_families(subject, _Reference(reference), calls, Tolerance.of_digits(digits))
+    )
+    if not found.passed:
+        try:
+            budget.check()
+        except BudgetError as error:
+            return Check(name, statement, Verdict.UNDECIDED, str(error))
+        return Check(name, statement, Verdict.REFUTED, str(found))
+    places = f"θ = {', '.join(map(str, thetas))}"
+    if "conjugate" in printed.formulas and means:
+        places += f" and μ = {', '.join(map(str, means))}"
+    if model.parameters:
+        places += ", with the example values"
+    return Check(name, statement, Verdict.CHECKED, f"to {digits} digits at {places}")
+
+
+def natural_theta(model: Model) -> Fraction:
+    """The power of ten at which θ starts to matter."""
+    least, greatest = model.reward_range
+    spread = greatest - least
+    if sign_of(spread - _MAX_SPREAD) > 0 or sign_of(spread - 1 / _MAX_SPREAD) < 0:
+        raise InputError("the rewards must span between 1e-100 and 1e100; rescale them")
+    return Fraction(10) ** -int(f"{to_float(settle(spread)) * 2:e}".partition("e")[2])
+
+
+def _points(model: Model) -> tuple[list[Fraction], list[Exact]]:
+    thetas = [natural_theta(model) * Fraction(t) for t in ("-20", "-1", "1/2", "20")]
+    low, high = model.mean_range
+    shares = map(Fraction, ("1/1000", "5/13", "4/5") if model.mean_varies else ())
+    return thetas, [settle(low + share * (high - low)) for share in shares]
+
+
+def _guard_digits(model: Model) -> int:
+    """Enough to round A or θ(μ) and then use it, despite rare transitions or an offset in f."""
+    sizes = [entry for row in model.exact_P for entry in row if entry != 0]
+    sizes += [reward * natural_theta(model) for reward in model.exact_f[:1] if reward != 0]
+    return 30 + 2 * max(int(abs(float(abs(to_ball(size)).log_base(10)))) for size in sizes)
+
+
+class _Reference(PreciseFamily):
+    """The precise tier, with the few formulas that its interface leaves out."""
+
+    def __init__(self, family: PreciseFamily) -> None:
+        super().__init__(family.model, family.digits)
+        self.finer = PreciseFamily(family.model, family.digits + _guard_digits(family.model))
+
+    def perron_root(self, theta: Exact) -> object:
+        return self.value(lambda: ball_of(self.finer.log_perron(theta)).exp())
+
+    def transition_of(self, mean: Exact) -> object:
+        return self.finer.transition(self.finer.theta_of(mean))
+
+    def explicit_constant(self) -> Exact:
+        assert self.model.explicit_constant is not None
+        return self.model.explicit_constant.value
