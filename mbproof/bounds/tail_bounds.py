@@ -1,6 +1,6 @@
 """Bounds on a tail, each as a function of n, and the n from which each is below δ.
 
-Every quantity is rounded in the safe direction. docs/reference/tails.md states and proves the forms used.
+Every quantity is rounded in the safe direction. The manual states and proves the forms used.
 """
 
 from bisect import bisect_left
