@@ -108,7 +108,7 @@ def test_rewards_in_any_numeric_form():
         ({"family": Family(load("two_state"))}, "example values for p, q"),
         ({"family": Family(load("two_state", parameters={"p": 0.1}))}, "example values for q"),
         ({"family": Family(load("hamilton"))}, "generator conditions"),
-        ({"family": "two_state"}, "expected a Family"),
+        ({"family": "two_state"}, "expected a model"),
         ({"arms": 1}, "at least 2"),
         ({"arms": 10**9}, "past the limit"),
         ({"delta": 0}, "between 0 and 1"),

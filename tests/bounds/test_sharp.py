@@ -306,7 +306,7 @@ def test_bad_options_are_refused(options):
 
 
 def test_it_needs_a_model_with_values():
-    with pytest.raises(InputError, match="expected a Model"):
+    with pytest.raises(InputError, match="expected a model"):
         constants(THREE_STATE)
     with pytest.raises(InputError, match="no value"):
         constants(chain("1-a a; a 1-a", parameters=["a"]))

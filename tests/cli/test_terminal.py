@@ -60,8 +60,8 @@ def test_a_home_that_cannot_be_written_leaves_standard_error_empty():
         for path in Path(mbproof.__file__).parent.rglob("*.py")
         if re.search("(from|import) matplotlib", path.read_text(encoding="utf-8"))
     ]
-    assert importers == ["figures.py"]
-    command = [sys.executable, "-c", "import mbproof.bounds.ratio.figure"]
+    assert importers == ["style.py"]
+    command = [sys.executable, "-c", "import mbproof.report.figures.style"]
     finished = subprocess.run(command, env={"HOME": __file__}, capture_output=True, check=True)
     assert not finished.stderr
 

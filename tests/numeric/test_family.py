@@ -175,7 +175,7 @@ def test_bad_arguments(method, arguments, message):
 
 
 def test_bad_models():
-    with pytest.raises(InputError, match="expected a Model"):
+    with pytest.raises(InputError, match="expected a model"):
         Family([[0.5, 0.5], [0.5, 0.5]])
     with pytest.raises(InputError, match="rescale"):
         Family(Model([[0.5, 0.5]] * 2, f=[0, "1e400"]))

@@ -288,7 +288,7 @@ def test_claims_are_chosen_by_name_and_report_progress():
         ({"claims": "theorem2"}, "did you mean theorem-2"),
         ({"claims": []}, "no claim was named"),
         ({"seed": -1}, "seed"),
-        ({"model": "two_state"}, "expected a Model"),
+        ({"model": "two_state"}, "expected a model"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, message):
