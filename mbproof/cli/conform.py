@@ -25,7 +25,7 @@ from mbproof.cli.vectors import (
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.conformance.judge import Outcome
+    from mbproof.conformance.judge import CaseResult
     from mbproof.conformance.run import Report
     from mbproof.conformance.subjects.in_process import Subject
     from mbproof.conformance.vectors.cases import Case
@@ -93,10 +93,11 @@ def command(
         raise InputError("give MODEL or --vectors, not both")
     from mbproof.conformance.interface import settle_conventions
     from mbproof.conformance.run import Settings, read_expected_failures, run_cases
-    from mbproof.conformance.summary import conformance_document, junit_text
+    from mbproof.conformance.summary import conformance_document, junit_cases
     from mbproof.conformance.vectors.cases import needed_methods, require_known, select
     from mbproof.conformance.vectors.document import read_vectors
     from mbproof.files.writing import write_all
+    from mbproof.report.renderers.junit import junit_text
 
     listed, conventions = options["expected_failures"], declared(options["conventions"])
     excused = read_expected_failures(listed) if listed else []
@@ -126,7 +127,7 @@ def command(
     else:
         _print_report(report, reproduce, None if ids else level)
     if junit:
-        write_all({junit: junit_text(report)})
+        write_all({junit: junit_text("mbproof conform", list(junit_cases(report)))})
     click.get_current_context().exit(0 if report.passed else 1)
 
 
@@ -151,7 +152,7 @@ def _subject(options: dict[str, Any]) -> "Subject":
 
 def _unjudged(report: "Report", answered: Sequence[str], chosen: Sequence["Case"]) -> list[str]:
     """A note on the results in a file that the run passed over."""
-    left = set(answered) - {outcome.case.id for outcome in report.outcomes}
+    left = set(answered) - {result.case.id for result in report.results}
     notes = []
     if foreign := [case for case in chosen if case.id in left]:
         needs = ",".join(f"{name}={values[0]}" for name, values in foreign[0].when.items())
@@ -183,7 +184,7 @@ def _print_report(report: "Report", reproduce: str | None, level: str | None) ->
     from mbproof.conformance.judge import Status
     from mbproof.conformance.summary import tally
 
-    counts = tally(report.outcomes)
+    counts = tally(report.results)
     columns = [status for status in Status if counts[status] or status == Status.PASSED]
     rows, absent = [], []
     for method, own in report.by_method().items():
@@ -211,8 +212,8 @@ def _print_report(report: "Report", reproduce: str | None, level: str | None) ->
         say("Add --level all for overflow, cancellation, ends of the mean range and invalid input.")
 
 
-def _findings(outcomes: Sequence["Outcome"], diagnosis: str | None) -> str:
-    kinds = Counter(outcome.finding for outcome in outcomes if outcome.status == "failed")
+def _findings(results: Sequence["CaseResult"], diagnosis: str | None) -> str:
+    kinds = Counter(result.finding for result in results if result.status == "failed")
     explained = ("wrong value", "wrong decision") if diagnosis else ()
     rest = [
         kind if len(kinds) == 1 else f"{kind} ({kinds[kind]})"
@@ -223,13 +224,13 @@ def _findings(outcomes: Sequence["Outcome"], diagnosis: str | None) -> str:
 
 
 def _print_failure(report: "Report", reproduce: str) -> None:
-    outcome = report.failures[0]
-    case = outcome.case
+    result = report.failures[0]
+    case = result.case
     heading(f"Smallest failing case: {case.id}")
     size = len(case.model.f)
     say(f"  P = {case.model.P}, f = {case.model.f}" if size <= 6 else f"  {size} states")
     say(f"  {case.call}")
-    say(f"  {outcome}".replace("\n", " "))
-    if outcome.finding.startswith("wrong") and case.method in report.diagnoses:
+    say(f"  {result}".replace("\n", " "))
+    if result.finding.startswith("wrong") and case.method in report.diagnoses:
         say(f"  {report.diagnoses[case.method]}")
     say(f"To reproduce it:\n  {reproduce}")

@@ -20,7 +20,7 @@ class Status(StrEnum):
     NOT_COVERED = "not covered"
 
 
-class Outcome(NamedTuple):
+class CaseResult(NamedTuple):
     """`finding` is the kind of failure, such as "wrong value" or "hang", and `detail` its numbers.
 
     `value` is the subject's result, with arms from 0, and `error` its worst relative error.
@@ -39,42 +39,42 @@ class Outcome(NamedTuple):
         return f"{self.finding}: {self.detail}"
 
 
-def judge(case: Case, reply: Reply, conventions: Conventions, rtol: float = 0.0) -> Outcome:
+def judge(case: Case, reply: Reply, conventions: Conventions, rtol: float = 0.0) -> CaseResult:
     """`rtol` is an accuracy that the subject settles for, if looser than the case's own."""
-    outcome = _judge(case, reply, conventions, rtol)
+    result = _judge(case, reply, conventions, rtol)
     if reply.printed:
-        outcome = outcome._replace(printed=reply.printed)
-    if reply.stray and outcome.status == Status.PASSED:
+        result = result._replace(printed=reply.printed)
+    if reply.stray and result.status == Status.PASSED:
         detail = f"{reply.stray.strip()!r} is no reply; write such text to standard error"
-        return outcome._replace(status=Status.FAILED, finding="stray output", detail=detail)
-    return outcome
+        return result._replace(status=Status.FAILED, finding="stray output", detail=detail)
+    return result
 
 
-def _judge(case: Case, reply: Reply, conventions: Conventions, rtol: float) -> Outcome:
+def _judge(case: Case, reply: Reply, conventions: Conventions, rtol: float) -> CaseResult:
     unreached = reply.in_make and case.method != "make"
     if reply.kind == "unsupported" or (unreached and case.check == "refused"):
-        return Outcome(case, Status.NOT_COVERED)
+        return CaseResult(case, Status.NOT_COVERED)
     if reply.kind == "refused" and not unreached:
         excused = conventions["infinity"] == "refused" and case.expected in (math.inf, -math.inf)
         if case.check == "refused" or excused:
-            return Outcome(case, Status.PASSED)
+            return CaseResult(case, Status.PASSED)
     if reply.kind != "value":
         finding = {"refused": "valid input refused", "hang": "hang"}.get(reply.kind, "crash")
         place = ", on being given P and f as lists of floats" if unreached else ""
-        return Outcome(case, Status.FAILED, finding, reply.value + place)
+        return CaseResult(case, Status.FAILED, finding, reply.value + place)
     if case.check == "refused":
-        result = "" if case.method == "make" else f", yet it gave {str(reply.value)[:80]}"
-        detail = f"this must be refused ({' '.join(case.flags).replace('_', ' ')}){result}"
-        return Outcome(case, Status.FAILED, "invalid input accepted", detail)
+        gave = "" if case.method == "make" else f", yet it gave {str(reply.value)[:80]}"
+        detail = f"this must be refused ({' '.join(case.flags).replace('_', ' ')}){gave}"
+        return CaseResult(case, Status.FAILED, "invalid input accepted", detail)
     if case.check == "one_of":
         return _judge_decision(case, reply.value, int(conventions["first_arm"]))
     return _judge_value(case, reply.value, rtol)
 
 
-def _judge_decision(case: Case, value: Any, first_arm: int) -> Outcome:
+def _judge_decision(case: Case, value: Any, first_arm: int) -> CaseResult:
     arm = value - first_arm if isinstance(value, float) else value
     if not isinstance(arm, bool) and arm in case.expected:
-        return Outcome(case, Status.PASSED, value=arm)
+        return CaseResult(case, Status.PASSED, value=arm)
 
     def shown(choice: Any) -> str:
         if not isinstance(choice, int | float) or isinstance(choice, bool):
@@ -82,28 +82,28 @@ def _judge_decision(case: Case, value: Any, first_arm: int) -> Outcome:
         return f"{'stop with ' * (case.method == 'answer')}arm {choice + first_arm:g}"
 
     detail = f"got {shown(arm)}, expected {' or '.join(map(shown, case.expected))}"
-    return Outcome(case, Status.FAILED, "wrong decision", detail, arm)
+    return CaseResult(case, Status.FAILED, "wrong decision", detail, arm)
 
 
-def _judge_value(case: Case, value: Any, rtol: float) -> Outcome:
+def _judge_value(case: Case, value: Any, rtol: float) -> CaseResult:
     if case.method == "transition":
         value = _in_rows(value, len(case.model.f))
     if is_right(case, value, rtol):
-        return Outcome(case, Status.PASSED, "", "", value)
-    result = compare(case, value, case.expected, rtol)
-    is_bound = case.check == "at_least" and not result.fault
+        return CaseResult(case, Status.PASSED, "", "", value)
+    comparison = compare(case, value, case.expected, rtol)
+    is_bound = case.check == "at_least" and not comparison.fault
     if is_bound and value > case.expected:
-        return Outcome(case, Status.PASSED, value=value)
-    place = f"at {list(result.path)} " if result.path else ""
-    actual, expected = (_shortest(text) for text in (result.actual, result.expected))
+        return CaseResult(case, Status.PASSED, value=value)
+    place = f"at {list(comparison.path)} " if comparison.path else ""
+    actual, expected = (_shortest(text) for text in (comparison.actual, comparison.expected))
     detail = f"{place}got {actual}, expected {'at least ' * is_bound}{expected}"
-    if not result.fault:
-        error = float(result.error)
+    if not comparison.fault:
+        error = float(comparison.error)
         kind = "absolute" if float(expected) == 0 else "relative"
         how = ", up to scale" * (case.check == "up_to_scale")
-        detail += f" ({kind} error {error:.2g}, allowed {error / result.excess:.1g}{how})"
-    finding = result.fault if result.fault in ("NaN", "wrong shape") else "wrong value"
-    return Outcome(case, Status.FAILED, finding, detail, value, float(result.error))
+        detail += f" ({kind} error {error:.2g}, allowed {error / comparison.excess:.1g}{how})"
+    finding = comparison.fault if comparison.fault in ("NaN", "wrong shape") else "wrong value"
+    return CaseResult(case, Status.FAILED, finding, detail, value, float(comparison.error))
 
 
 def _in_rows(value: Any, size: int) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mbproof.conformance.interface import METHODS, method_names, settle_conventions
-from mbproof.conformance.judge import Outcome, Status, judge
+from mbproof.conformance.judge import CaseResult, Status, judge
 from mbproof.conformance.subjects.in_process import Subject
 from mbproof.conformance.vectors.cases import Case
 from mbproof.errors import InputError
@@ -46,24 +46,24 @@ class Settings:
 class Report:
     """`problems` are the failures of the run as a whole: nothing covered, or less than required."""
 
-    outcomes: tuple[Outcome, ...]
+    results: tuple[CaseResult, ...]
     conventions: dict[str, str]
     diagnoses: dict[str, str]
     problems: tuple[str, ...]
     notes: tuple[str, ...]
 
     @property
-    def failures(self) -> list[Outcome]:
+    def failures(self) -> list[CaseResult]:
         """Smallest first."""
-        failed = (outcome for outcome in self.outcomes if outcome.status == Status.FAILED)
-        return sorted(failed, key=lambda outcome: outcome.case.size)
+        failed = (result for result in self.results if result.status == Status.FAILED)
+        return sorted(failed, key=lambda result: result.case.size)
 
     @property
     def passed(self) -> bool:
         return not (self.problems or self.failures)
 
-    def by_method(self) -> dict[str, list[Outcome]]:
-        return _by_method(self.outcomes)
+    def by_method(self) -> dict[str, list[CaseResult]]:
+        return _by_method(self.results)
 
 
 class Runner:
@@ -78,10 +78,10 @@ class Runner:
         self._expected = dict.fromkeys(settings.expected_failures)
         self._wildcards = [pattern for pattern in self._expected if "*" in pattern]
 
-    def run(self, case: Case) -> Outcome:
+    def run(self, case: Case) -> CaseResult:
         method, settings = case.method, self._settings
         if method in self._given_up:
-            return Outcome(case, Status.NOT_COVERED, "not run", "it hung or died too often")
+            return CaseResult(case, Status.NOT_COVERED, "not run", "it hung or died too often")
         usual = SOLVER_TIMEOUT_SECONDS if method in _SOLVERS else TIMEOUT_SECONDS
         start = time.perf_counter()
         reply = self._subject.ask(case, self._first_arm, settings.timeout or usual)
@@ -90,11 +90,11 @@ class Runner:
             self._losses[method, reply.kind] += 1
             if self._losses[method, reply.kind] >= _MOST_LOSSES[reply.kind]:
                 self._given_up.add(method)
-        outcome = judge(case, reply, self.conventions, settings.rtol)
-        outcome = Outcome(*outcome[:-1], seconds)
-        if self._expected and outcome.status == Status.FAILED and self.excuses(case):
-            return outcome._replace(status=Status.EXPECTED_FAILURE)
-        return outcome
+        result = judge(case, reply, self.conventions, settings.rtol)
+        result = CaseResult(*result[:-1], seconds)
+        if self._expected and result.status == Status.FAILED and self.excuses(case):
+            return result._replace(status=Status.EXPECTED_FAILURE)
+        return result
 
     def excuses(self, case: Case) -> list[str]:
         """The entries of the expected failures that cover this case."""
@@ -110,44 +110,44 @@ def run_cases(
 ) -> Report:
     """Run the cases that apply under the subject's conventions, and close the subject."""
     settings = settings or Settings()
-    outcomes = []
+    results = []
     try:
         runner = Runner(subject, settings)
         cases = [case for case in cases if not case.when or case.applies(runner.conventions)]
         for case in cases:
-            outcomes.append(runner.run(case))
+            results.append(runner.run(case))
             if progress:
-                progress(len(outcomes), len(cases))
+                progress(len(results), len(cases))
     finally:
         subject.close()
-    by_id, diagnoses = {outcome.case.id: outcome for outcome in outcomes}, {}
-    faulty = {outcome.case.method for outcome in outcomes if outcome.status == "failed"}
-    for method, own in _by_method(outcomes if faulty else ()).items():
+    by_id, diagnoses = {result.case.id: result for result in results}, {}
+    faulty = {result.case.method for result in results if result.status == "failed"}
+    for method, own in _by_method(results if faulty else ()).items():
         if method in faulty:
             from mbproof.conformance.mistakes.diagnosis import diagnose
 
             diagnoses[method] = diagnose(own, runner.conventions)
     return Report(
-        tuple(outcomes),
+        tuple(results),
         runner.conventions,
         {method: text for method, text in diagnoses.items() if text},
         tuple(coverage_problems(cases, lambda case: by_id[case.id], settings.require)),
-        tuple(_notes(outcomes, faulty, runner, settings)),
+        tuple(_notes(results, faulty, runner, settings)),
     )
 
 
 def coverage_problems(
-    cases: Sequence[Case], outcome_of: Callable[[Case], Outcome], required: Iterable[str]
+    cases: Sequence[Case], result_of: Callable[[Case], CaseResult], required: Iterable[str]
 ) -> list[str]:
-    """Asks for no more outcomes than it needs."""
+    """Asks for no more results than it needs."""
     problems = []
     # Refusing bad input does not show that anything is computed, unless nothing else was asked.
     telling = [case for case in cases if case.check != "refused"] or cases
-    if not any(outcome_of(case).status in (Status.PASSED, Status.FAILED) for case in telling):
+    if not any(result_of(case).status in (Status.PASSED, Status.FAILED) for case in telling):
         problems.append("nothing is covered: no method of the interface gave a result to check")
     for method in required:
-        own = [outcome_of(case) for case in cases if case.method == method]
-        missing = sum(outcome.status == Status.NOT_COVERED for outcome in own)
+        own = [result_of(case) for case in cases if case.method == method]
+        missing = sum(result.status == Status.NOT_COVERED for result in own)
         if missing or not own:
             cause = f"{missing} of its {len(own)} cases are not covered" if own else "no case ran"
             problems.append(f"{method} is required, but {cause}")
@@ -155,50 +155,50 @@ def coverage_problems(
 
 
 def _notes(
-    outcomes: Sequence[Outcome], faulty: set[str], runner: Runner, settings: Settings
+    results: Sequence[CaseResult], faulty: set[str], runner: Runner, settings: Settings
 ) -> list[str]:
     notes = []
     if settings.rtol:
         notes.append(f"Relative errors up to {settings.rtol:g} were allowed on request.")
-    if noisy := [outcome for outcome in outcomes if outcome.printed]:
+    if noisy := [result for result in results if result.printed]:
         notes.append(
             f"Stray output in {len(noisy)} of the cases, first {noisy[0].printed.strip()!r} in "
             f"{noisy[0].case.id}; it was set aside."
         )
-    if faulty and _right_for_bernoulli_only([o for o in outcomes if o.case.method in faulty]):
+    if faulty and _right_for_bernoulli_only([o for o in results if o.case.method in faulty]):
         notes.append(
             "Only Bernoulli arms came out right; if the code is for those alone, add --iid."
         )
-    if faulty and any(outcome.finding == "hang" for outcome in outcomes):
+    if faulty and any(result.finding == "hang" for result in results):
         notes.append("If the code is only slow, allow each case more seconds with --timeout.")
-    given_up = Counter(outcome.case.method for outcome in outcomes if outcome.finding == "not run")
+    given_up = Counter(result.case.method for result in results if result.finding == "not run")
     for method, count in given_up.items():
         notes.append(f"{method} hung or died too often, so {count} of its cases were not run.")
     seen: dict[str, set[Status]] = {}
-    for outcome in outcomes if settings.expected_failures else ():
-        for entry in runner.excuses(outcome.case):
-            seen.setdefault(entry, set()).add(outcome.status)
+    for result in results if settings.expected_failures else ():
+        for entry in runner.excuses(result.case):
+            seen.setdefault(entry, set()).add(result.status)
     for entry, statuses in seen.items():
         if statuses == {Status.PASSED}:
             notes.append(f"{entry} is listed as an expected failure, but passed.")
     return notes
 
 
-def _right_for_bernoulli_only(outcomes: Sequence[Outcome]) -> bool:
+def _right_for_bernoulli_only(results: Sequence[CaseResult]) -> bool:
     """Decisions, zeros and values at θ = 0 can be right by luck, so they do not count."""
     telling = [
         (o.case.model.name == "bernoulli", o.status == Status.PASSED)
-        for o in outcomes
+        for o in results
         if o.status != Status.NOT_COVERED and o.case.check in ("value", "up_to_scale")
         if o.case.level == "ordinary" and o.case.expected and o.case.args != [0]
     ]
     return set(telling) == {(True, True), (False, False)}
 
 
-def _by_method(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
-    groups: dict[str, list[Outcome]] = {method: [] for method in METHODS}
-    for outcome in outcomes:
-        groups[outcome.case.method].append(outcome)
+def _by_method(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
+    groups: dict[str, list[CaseResult]] = {method: [] for method in METHODS}
+    for result in results:
+        groups[result.case.method].append(result)
     return {method: own for method, own in groups.items() if own}
 
 

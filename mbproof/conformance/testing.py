@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from mbproof.conformance.interface import LEVELS, method_names, one_of
-from mbproof.conformance.judge import Outcome, Status
+from mbproof.conformance.judge import CaseResult, Status
 from mbproof.conformance.run import (
     Runner,
     Settings,
@@ -69,19 +69,19 @@ def conformance_tests(
     cases = {case.id: case for case in chosen}
 
     @cache
-    def outcome_of(case_id: str) -> Outcome:
+    def result_of(case_id: str) -> CaseResult:
         return runner.run(cases[case_id])
 
     @cache
     def diagnosis_of(method: str) -> str:
         from mbproof.conformance.mistakes.diagnosis import diagnose
 
-        own = [outcome_of(case.id) for case in chosen if case.method == method]
+        own = [result_of(case.id) for case in chosen if case.method == method]
         return diagnose(own, runner.conventions)
 
     def check_coverage() -> None:
         # It asks for what it needs, so it holds whichever other tests this process has run.
-        if problems := coverage_problems(chosen, lambda c: outcome_of(c.id), settings.require):
+        if problems := coverage_problems(chosen, lambda c: result_of(c.id), settings.require):
             pytest.fail("; ".join(problems), pytrace=False)
 
     @pytest.mark.parametrize("case", [*cases, COVERAGE])
@@ -89,14 +89,14 @@ def conformance_tests(
         if case == COVERAGE:
             check_coverage()
             return
-        outcome = outcome_of(case)
-        if outcome.status == Status.NOT_COVERED:
-            pytest.skip(f"not covered: {outcome.case.method} {outcome.detail}".strip())
-        if outcome.status == Status.EXPECTED_FAILURE:
-            pytest.xfail(str(outcome))
-        if outcome.status == Status.FAILED:
-            failed = outcome.case
-            lines = [outcome, diagnosis_of(failed.method), failed.call]
+        result = result_of(case)
+        if result.status == Status.NOT_COVERED:
+            pytest.skip(f"not covered: {result.case.method} {result.detail}".strip())
+        if result.status == Status.EXPECTED_FAILURE:
+            pytest.xfail(str(result))
+        if result.status == Status.FAILED:
+            failed = result.case
+            lines = [result, diagnosis_of(failed.method), failed.call]
             lines.append(f"P = {failed.model.P}, f = {failed.model.f}")
             pytest.fail("\n".join(filter(None, map(str, lines))), pytrace=False)
 

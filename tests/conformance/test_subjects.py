@@ -56,7 +56,7 @@ def only_failure(subject, finding):
     report = run_cases(subject, MEANS, Settings(timeout=1 if finding == "hang" else 60))
     (failure,) = report.failures
     assert (failure.case.id, failure.finding) == (BAD, finding)
-    assert sum(outcome.status == "passed" for outcome in report.outcomes) == 3
+    assert sum(result.status == "passed" for result in report.results) == 3
     return failure.detail
 
 
@@ -123,7 +123,7 @@ def test_a_method_that_always_hangs_is_given_up_and_not_counted_as_passed():
             self.mean = lambda theta: time.sleep(600)
 
     report = run_cases(InProcess(Stuck), MEANS, Settings(timeout=0.05))
-    assert [outcome.finding for outcome in report.outcomes] == ["hang"] * 2 + ["not run"] * 2
+    assert [result.finding for result in report.results] == ["hang"] * 2 + ["not run"] * 2
     assert "--timeout" in report.notes[0] and "not run" in report.notes[1]
 
 
@@ -168,7 +168,7 @@ def test_a_class_that_takes_nothing_is_asked_about_bernoulli_arms_alone():
 
     report = run_cases(InProcess(Coins), select(builtin_vectors(), level="ordinary"))
     assert report.passed
-    assert [o.case for o in report.outcomes if o.status != "not covered"] == MEANS
+    assert [o.case for o in report.results if o.status != "not covered"] == MEANS
 
 
 def test_covering_nothing_fails_even_if_bad_models_are_refused():
@@ -185,7 +185,7 @@ def test_refusing_a_model_earns_no_pass_for_a_method_that_was_never_reached():
         raise ValueError("no")
 
     report = run_cases(InProcess(refuse), select(builtin_vectors(), only="theta_of"))
-    assert {outcome.status for outcome in report.outcomes} == {"failed", "not covered"}
+    assert {result.status for result in report.results} == {"failed", "not covered"}
     assert "lists of floats" in report.failures[0].detail
 
 
@@ -253,7 +253,7 @@ TABLE = [
 def test_matrices_infinities_and_no_stop_as_other_languages_write_them(text):
     x = repr(math.log(0.5) / 4 + 3 * math.log(1.5) / 4)
     saved = results(text.format(*(case.id for case in TABLE), x=x, comma=x.replace(".", ",")))
-    assert [outcome.status for outcome in run_cases(saved, TABLE).outcomes] == ["passed"] * 4
+    assert [result.status for result in run_cases(saved, TABLE).results] == ["passed"] * 4
 
 
 def test_a_flat_matrix_in_column_order_is_named():
@@ -280,7 +280,7 @@ def test_every_spelling_of_infinity(spelling):
 def test_version_1_results_open():
     report = run_cases(Results(SAMPLES / "results-1.json"), builtin_vectors())
     assert report.passed and report.conventions["threshold"] == "heuristic"
-    assert sum(outcome.status == "passed" for outcome in report.outcomes) == 4
+    assert sum(result.status == "passed" for result in report.results) == 4
 
 
 @pytest.mark.parametrize(
@@ -319,6 +319,6 @@ def test_expected_failures_excuse_their_cases_and_stale_ones_are_named():
     Path("known.txt").write_text("# known\n\nmean/*/0.5  # wrong\r\nmean/bernoulli/2\n")
     listed = read_expected_failures("known.txt")
     report = run_cases(results(text), MEANS, Settings(expected_failures=listed))
-    assert report.passed and report.outcomes[1].status == "expected failure"
+    assert report.passed and report.results[1].status == "expected failure"
     assert report.notes == ("mean/bernoulli/2 is listed as an expected failure, but passed.",)
     assert not run_cases(results(text), MEANS, Settings(expected_failures=listed[1:])).passed

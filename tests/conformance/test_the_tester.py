@@ -21,7 +21,7 @@ def run(make, level="ordinary", only=(), iid=False, **settings):
 
 
 def failures(report):
-    return [f"{outcome.case.id}: {outcome}" for outcome in report.failures] + list(report.problems)
+    return [f"{result.case.id}: {result}" for result in report.failures] + list(report.problems)
 
 
 @pytest.fixture(autouse=True)
@@ -60,8 +60,8 @@ def test_an_unknown_mistake_gets_no_diagnosis(subject, method):
 
 def test_time_reversal_shows_only_on_a_chain_that_is_not_reversible():
     report = run(subjects.TimeReversed, only="transition")
-    assert {outcome.case.model.name for outcome in report.failures} == {"rotor", "four_state"}
-    assert all("time_reversed" in outcome.case.flags for outcome in report.failures)
+    assert {result.case.model.name for result in report.failures} == {"rotor", "four_state"}
+    assert all("time_reversed" in result.case.flags for result in report.failures)
 
 
 def test_textbook_code_passes_the_ordinary_level():
@@ -75,7 +75,7 @@ def test_textbook_code_fails_the_extreme_level_for_the_known_reasons():
         "transition/birth_death/800",
         "kl_rate/two_state/10,10.0000001",
         "stationary/weak_link/0",
-    } <= {outcome.case.id for outcome in report.failures}
+    } <= {result.case.id for result in report.failures}
     assert "overflow" in report.diagnoses["transition"]
 
 

@@ -107,7 +107,7 @@ def test_textbook_code_passes_the_ordinary_cases_of_any_mild_model(model):
     methods = {"transition", "right_vector", "variance", "kl_rate", "log_perron"}
     cases = cases_for(mixed, level="ordinary", only=methods)
     report = run_cases(InProcess(Textbook), cases, Settings(require=methods))
-    assert [str(outcome) for outcome in report.failures] == [] and report.passed
+    assert [str(result) for result in report.failures] == [] and report.passed
 
 
 def test_a_model_of_the_users_gets_possible_histories_that_stop_only_at_their_end():

@@ -6,7 +6,7 @@ from functools import lru_cache
 from statistics import median
 
 from mbproof.conformance.interface import DECISIONS, Conventions
-from mbproof.conformance.judge import Outcome, Status, compare
+from mbproof.conformance.judge import CaseResult, Status, compare
 from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, PAIRED_MISTAKES
 from mbproof.conformance.mistakes.family import FAMILY_MISTAKES
 from mbproof.conformance.mistakes.known import Mistake
@@ -36,14 +36,14 @@ _HAZARDS = {
 }
 
 
-def diagnose(outcomes: Sequence[Outcome], conventions: Conventions) -> str:
-    """From all the outcomes of one method; empty if nothing known explains them."""
-    ordered = sorted(outcomes, key=lambda outcome: outcome.case.size)
+def diagnose(results: Sequence[CaseResult], conventions: Conventions) -> str:
+    """From all the results of one method; empty if nothing known explains them."""
+    ordered = sorted(results, key=lambda result: result.case.size)
     failed = [o for o in ordered if o.status == Status.FAILED and o.case.check != "refused"]
-    failed = [outcome for outcome in failed if outcome.case.level == failed[0].case.level]
+    failed = [result for result in failed if result.case.level == failed[0].case.level]
     if not failed:
         return ""
-    wrong = [outcome for outcome in failed if outcome.finding in ("wrong value", "wrong decision")]
+    wrong = [result for result in failed if result.finding in ("wrong value", "wrong decision")]
     if wrong and (places := _places_printed(wrong)):
         return (
             f"rounded to {places} decimal places; write 17 digits, as with %.17g, or "
@@ -53,15 +53,15 @@ def diagnose(outcomes: Sequence[Outcome], conventions: Conventions) -> str:
         if found := _matching(suspects, wrong, ordered, conventions):
             return "matches " + "; or ".join(mistake.explanation for mistake in found)
     if wrong and wrong[0].case.method == "answer":
-        if all(outcome.case.expected == [None] for outcome in wrong):
+        if all(result.case.expected == [None] for result in wrong):
             return "stops too early, so the guarantee on the error may be lost"
-        if all(outcome.value is None for outcome in wrong):
+        if all(result.value is None for result in wrong):
             return "stops too late; for a threshold of your own, declare threshold=other"
-    hazards = [[flag for flag in outcome.case.flags if flag in _HAZARDS] for outcome in failed]
+    hazards = [[flag for flag in result.case.flags if flag in _HAZARDS] for result in failed]
     if all(hazards) and not any(o.finding == "wrong decision" for o in wrong):
         met = {flags[0] for flags in hazards}
         return "fails on " + "; ".join(text for flag, text in _HAZARDS.items() if flag in met)
-    errors = [outcome.error for outcome in wrong] or [math.inf]
+    errors = [result.error for result in wrong] or [math.inf]
     if max(errors) < 1e-2:
         return (
             f"right to about {round(-math.log10(max(errors)))} digits only, as with a loose solver "
@@ -72,12 +72,12 @@ def diagnose(outcomes: Sequence[Outcome], conventions: Conventions) -> str:
     return ""
 
 
-def _places_printed(wrong: list[Outcome]) -> int | None:
+def _places_printed(wrong: list[CaseResult]) -> int | None:
     """The number of decimal places, if each wrong value is the right one rounded to them."""
-    if any(outcome.case.check != "value" or outcome.error == math.inf for outcome in wrong):
+    if any(result.case.check != "value" or result.error == math.inf for result in wrong):
         return None
-    values = [value for outcome in wrong for _, value in entries(outcome.value)]
-    truths = [value for outcome in wrong for _, value in entries(outcome.case.expected)]
+    values = [value for result in wrong for _, value in entries(result.value)]
+    truths = [value for result in wrong for _, value in entries(result.case.expected)]
     for places in range(2, 12):
         if all(value == round(value, places) for value in values):
             gap = max(abs(value - truth) for value, truth in zip(values, truths, strict=True))
@@ -87,8 +87,8 @@ def _places_printed(wrong: list[Outcome]) -> int | None:
 
 def _matching(
     suspects: Sequence[Mistake],
-    wrong: list[Outcome],
-    all_of: list[Outcome],
+    wrong: list[CaseResult],
+    all_of: list[CaseResult],
     conventions: Conventions,
 ) -> list[Mistake]:
     method = wrong[0].case.method
@@ -105,19 +105,19 @@ def _matching(
     return found if len(found) <= 2 else []  # else there is too little evidence to choose
 
 
-def _explains(mistake: Mistake, outcome: Outcome, conventions: Conventions) -> bool:
-    case = outcome.case
+def _explains(mistake: Mistake, result: CaseResult, conventions: Conventions) -> bool:
+    case = result.case
     try:
-        result = mistake.result(_oracle(case, conventions), case.method, case.args)
+        value = mistake.result(_oracle(case, conventions), case.method, case.args)
     except (InputError, LookupError):  # a file of vectors may hold anything
         return False
-    if result is None:
+    if value is None:
         return False
     if case.check == "one_of":
-        return outcome.value in result
+        return result.value in value
     # Far nearer to the mistake than to the truth, or any small error would match a small mistake.
-    match = compare(case, outcome.value, result, _MATCH_TOLERANCE)
-    return match.passed and min(float(match.error), match.excess) < outcome.error / 100
+    match = compare(case, result.value, value, _MATCH_TOLERANCE)
+    return match.passed and min(float(match.error), match.excess) < result.error / 100
 
 
 def _oracle(case: Case, conventions: Conventions) -> Oracle:
