@@ -6,11 +6,12 @@ import pytest
 import mbproof
 from mbproof import ExactFamily, Family, Model, PreciseFamily, load
 from mbproof.report.renderers import tex
+from mbproof.report.renderers.latex import latex
 
 MODEL = load("two_state")
 SHOWN = {
     "model": (lambda: MODEL, "1 - p & p"),
-    "names": (lambda: Model(np.ones((2, 2)) / 2, states=["50%", r"\x{$"]), r"\text{50}\%"),
+    "names": (lambda: Model(np.ones((2, 2)) / 2, states=["50%", r"\x{$"]), "50%, <span>"),
     "large": (lambda: Model(np.ones((50, 50)), normalize=True), r"\vdots"),
     "exact": (lambda: ExactFamily(MODEL), r"\sqrt"),
     "implicit": (lambda: ExactFamily(load("four_state")), "largest real root"),
@@ -23,7 +24,7 @@ SHOWN = {
     "constants": (lambda: mbproof.constants(load("three_state")), "2.6927"),
     "infinite constants": (lambda: mbproof.constants(load("hamilton")), r"\infty"),
     "tail": (lambda: mbproof.tail_probability(MODEL, 9000, "4/5", theta=-1), r"\times 10^{-"),
-    "bound": (lambda: mbproof.tail_bounds(MODEL, "4/5")["explicit"], "0.157462309"),
+    "bound": (lambda: mbproof.tail_bounds(MODEL, "4/5")["explicit"], "0.1574623089"),
     "allocation": (lambda: mbproof.optimal_allocation(Family(MODEL), [0.5, 0.45, 0.4]), "1596.4"),
     "simulation": (lambda: mbproof.simulate(Family(MODEL), [0.8, 0.2], 0.1, 5), r"\bar\tau"),
     "verification": (lambda: mbproof.verify_claims(MODEL, ["theorem-2"]), "certified"),
@@ -33,13 +34,10 @@ SHOWN = {
 @pytest.mark.parametrize("kind", SHOWN)
 def test_the_display_holds_the_value(kind):
     make, expected = SHOWN[kind]
-    assert expected in make()._repr_latex_()
+    assert expected in make()._repr_markdown_()
 
 
 @pytest.mark.skipif(tex.tex_engine() is None, reason="TeX is not installed")
-def test_the_displays_are_valid_latex():
-    displays = "\n".join(make()._repr_latex_() for make, _ in SHOWN.values())
-    displays = "".join(character if character.isascii() else "?" for character in displays)
-    preamble = r"\documentclass{article}\usepackage{amsmath}\def\lt{<}\def\gt{>}\begin{document}"
-    pdf, _ = tex.run_tex(preamble + displays + r"\end{document}", {})
-    assert pdf.startswith(b"%PDF")
+def test_the_displays_are_valid_latex(tmp_path):
+    body = latex([block for make, _ in SHOWN.values() for block in make().describe()])
+    assert tex.write_report(tmp_path, "all", "All", body, pdf=True).note == ""

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mbproof.audit.log import Label
 from mbproof.bandit.decider import State
 from mbproof.bandit.rule import Rule
-from mbproof.display import Displayed
+from mbproof.report.blocks import Block, Paragraph, Table
+from mbproof.report.described import Described
 from mbproof.report.verdict import Check, Verdict
 
 
@@ -48,7 +49,7 @@ class Departure:
 
 
 @dataclass(frozen=True)
-class Audit(Displayed):
+class Audit(Described):
     """Two separate findings: whether the log follows the rule, and whether its answer is justified.
 
     - `rule`: the rule replayed. Where C or Γ was not stated, it holds the least that can be valid.
@@ -85,3 +86,12 @@ class Audit(Displayed):
     def __str__(self) -> str:
         lines = [f"{check.verdict}: {check.statement}. {check.evidence}" for check in self.checks]
         return "\n".join([*lines, *self.hints])
+
+    def describe(self) -> list[Block]:
+        """The verdicts, the first departure from the rule, and hints at its cause."""
+        rows = [(check.verdict, check.statement, check.evidence) for check in self.checks]
+        first = [f"First departure: {self.departure.statement}"] if self.departure else []
+        return [
+            Table(("verdict", "statement", "evidence"), rows),
+            *map(Paragraph, [*first, *self.hints]),
+        ]

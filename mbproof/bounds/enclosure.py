@@ -8,12 +8,14 @@ from typing import Any
 
 from flint import arb
 
-from mbproof.display import Displayed
 from mbproof.model.precision import working_bits
+from mbproof.report.blocks import Block, Paragraph
+from mbproof.report.described import Described
+from mbproof.report.numbers import interval
 
 
 @dataclass(frozen=True)
-class Enclosure(Displayed):
+class Enclosure(Described):
     """`lower` ≤ the number ≤ `upper`; `upper` is inf where nothing finite is proved."""
 
     lower: float
@@ -32,6 +34,10 @@ class Enclosure(Displayed):
 
     def __contains__(self, number: Any) -> bool:
         return bool(self.lower <= number <= self.upper)
+
+    def describe(self) -> list[Block]:
+        """The interval, rounded outward."""
+        return [Paragraph(interval(self.lower, self.upper, 15))]
 
 
 def float_above(ball: arb) -> float:

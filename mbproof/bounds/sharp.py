@@ -15,13 +15,16 @@ from mbproof.bounds.ratio.caps import ratio_caps
 from mbproof.bounds.ratio.lumping import MAX_LUMPED_STATES, lumped
 from mbproof.bounds.ratio.search import RatioSearch
 from mbproof.bounds.ratio.tilted import Budget, Floats
-from mbproof.display import Displayed
 from mbproof.errors import InputError
 from mbproof.model import Model, model_of
 from mbproof.model.graph import Condition
 from mbproof.model.numbers import Exact, ranks, settle, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.progress import Progress
+from mbproof.report.blocks import Block, Equations, Math
+from mbproof.report.described import Described
+from mbproof.report.numbers import interval
+from mbproof.report.values import equations
 
 DEFAULT_TOLERANCE = 1e-4
 MIN_TOLERANCE = 1e-6
@@ -53,7 +56,7 @@ class Supremum(Enclosure):
 
 
 @dataclass(frozen=True)
-class Constants(Displayed):
+class Constants(Described):
     """`explicit` is C = P(y,z)/P(x,z) at `witness` = (x, y, z), or None unless P is positive."""
 
     explicit: Exact | None
@@ -61,6 +64,14 @@ class Constants(Displayed):
     sharp: Supremum
     spread: Supremum
     failed_conditions: tuple[Condition, ...]
+
+    def describe(self) -> list[Block]:
+        """C where it exists, and the enclosures of C* and Γ."""
+        lines = list(equations(("C", "C", self.explicit)).lines)
+        for name, found in (Math("C*", "C^*"), self.sharp), (Math("Γ", r"\Gamma"), self.spread):
+            ends = interval(found.lower, found.upper, 8)
+            lines.append((name, Math(f"∈ {ends}", rf"\in {ends.latex}")))
+        return [Equations(lines)]
 
 
 def constants(

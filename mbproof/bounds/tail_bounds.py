@@ -16,12 +16,14 @@ from mbproof.bounds.routes.chain import Chain, with_enough_bits
 from mbproof.bounds.sharp import constants
 from mbproof.bounds.spectrum import absolute_gap, contracts, is_reversible, spectral_gap
 from mbproof.bounds.tails import exact_level
-from mbproof.display import Displayed
 from mbproof.errors import InputError, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import Real, accurate, ball_of, real_above, real_below
+from mbproof.report.blocks import Block, Math, Paragraph
+from mbproof.report.described import Described
+from mbproof.report.numbers import number
 
 MAX_SPECTRAL_STATES = 100
 MAX_PLANNED_STEPS = 10**18
@@ -31,7 +33,7 @@ _KEPT_BITS = 80
 
 
 @dataclass(frozen=True)
-class TailBound(Displayed):
+class TailBound(Described):
     """The bound prefactor · binomial(n + degree, degree) · exp(−n · rate), for every n ≥ 1.
 
     Where a hypothesis fails, `why_not` names it, and the prefactor and the rate are None.
@@ -78,6 +80,24 @@ class TailBound(Displayed):
             top, *bottom = (arb(k + 1).lgamma() for k in (n + self.degree, n, self.degree))
             logarithm += top - sum(bottom)
         return logarithm
+
+    def describe(self) -> list[Block]:
+        """The bound as a formula in n, or why it does not apply."""
+        if not self.applies:
+            return [Paragraph(f"{self.name} does not apply: {self.why_not}")]
+        factor, rate, d = (
+            number(self.prefactor, 10, "up"),
+            number(self.rate, 10, "down"),
+            self.degree,
+        )
+        count = (
+            Math(f" binomial(n + {d}, {d})", rf"\binom{{n + {d}}}{{{d}}}") if d else Math("", "")
+        )
+        formula = Math(
+            f"{factor}{count} exp(−{rate} n)",
+            rf"{factor.latex}\, {count.latex} \exp(-{rate.latex}\, n)",
+        )
+        return [Paragraph((f"{self.name}: ", formula))]
 
 
 def tail_bounds(

@@ -6,7 +6,6 @@ from typing import Any
 
 import sympy
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError, require_at_most
 from mbproof.exact.budget import DEFAULT_SECONDS, Budget
 from mbproof.exact.formulas import Formulas, at_lambda, derive_formulas
@@ -28,12 +27,15 @@ from mbproof.model.numbers import (
     to_exact,
     to_sympy,
 )
+from mbproof.report.blocks import Block, Equations, Math
+from mbproof.report.described import Described
+from mbproof.report.values import unless_long
 from mbproof.report.verdict import Check
 
 MAX_STATES = 40
 
 
-class ExactFamily(Displayed):
+class ExactFamily(Described):
     """Formulas, as SymPy expressions in the model's parameters.
 
     Arguments are SymPy expressions or exact numbers; θ, λ and μ default to the symbols `theta`,
@@ -129,7 +131,7 @@ class ExactFamily(Displayed):
     @cached_property
     def listing(self) -> Listing:
         """Every formula and the names that it rests on, as they are printed."""
-        return listing_of(self)
+        return listing_of(self.formulas, self.mean_formulas, self.explicit_constant)
 
     def theta_of(self, mean: Any = None) -> Expr:
         mean, side = self._locate(mean, self.mu, outside_allowed=False)
@@ -219,6 +221,28 @@ class ExactFamily(Displayed):
 
     def _at_mean(self, mean: Expr) -> "_Expansion":
         return _Expansion(self._tilt, self._closed.definitions, {self.mu: mean})
+
+    def describe(self) -> list[Block]:
+        """A(θ), μ(θ), π_θ and P_θ, with the names that they use."""
+        from mbproof.exact.text.notation import Notation, relation
+
+        listing, latex = self.listing, Notation(self.listing.tilt)
+        names = {
+            "log_perron": Math("A(θ)", r"A(\theta)"),
+            "mean": Math("μ(θ)", r"\mu(\theta)"),
+            "stationary": Math("π_θ", r"\pi_\theta"),
+            "transition": Math("P_θ", r"P_\theta"),
+        }
+        shown = [(name, "=", listing.formulas[key]) for key, name in names.items()]
+        for name in listing.needed_by([formula for _, _, formula in shown]):
+            left = Math(str(name), latex(name))
+            shown.append((left, relation(listing, name), listing.definitions[name]))
+        lines = []
+        for left, sign, formula in shown:
+            right = unless_long(Math(str(formula), latex(formula)))
+            words = sign.removeprefix(r"\text{").strip(" }")
+            lines.append((left, Math(f"{words} {right}", f"{sign} {right.latex}")))
+        return [Equations(lines)]
 
 
 def _least_and_greatest(numbers: list[Expr]) -> list[Expr]:

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 
-from mbproof.exact.formulas import Definitions, at_lambda
+from mbproof.exact.formulas import Definitions, Formulas, at_lambda
+from mbproof.exact.means import MeanFormulas
 from mbproof.exact.ring import Expr, Tilt, nested
 from mbproof.exact.tidy import substitute
-
-if TYPE_CHECKING:
-    from mbproof.exact.family import ExactFamily
 
 IN_THETA = (
     "perron_root",
@@ -72,15 +70,15 @@ def leaves(values: Any) -> Iterator[Any]:
         yield values
 
 
-def listing_of(family: "ExactFamily") -> Listing:
-    formulas, tilt = family.formulas, family.formulas.tilt
+def listing_of(formulas: Formulas, means: MeanFormulas | None, constant: Expr | None) -> Listing:
+    tilt = formulas.tilt
     results = {key: getattr(formulas, key) for key in (*IN_THETA, "kl_rate")}
     weights = {z: tilt.meanings[z] for z in tilt.steps}
     of_root = weights | (formulas.closed_root or {tilt.root: formulas.factor})
     to_lambda = {tilt.theta: tilt.lam} | {name: at_lambda(tilt, name) for name in of_root}
     definitions = tilt.meanings | of_root | formulas.definitions | _copies(tilt, of_root, to_lambda)
     roots = () if formulas.closed_root else (tilt.root, to_lambda[tilt.root])
-    if means := family.mean_formulas:
+    if means:
         definitions |= means.definitions
         results["theta_of"] = means.theta_of
         if means.transition:
@@ -93,8 +91,8 @@ def listing_of(family: "ExactFamily") -> Listing:
         )
         definitions |= _copies(tilt, varying, first) | _copies(tilt, varying, second)
         results["kl_mean"] = means.divergence(*(_replacer(names) for names in (first, second)))
-    if family.explicit_constant is not None:
-        results["explicit_constant"] = family.explicit_constant
+    if constant is not None:
+        results["explicit_constant"] = constant
     listing = _without_unused(Listing(tilt, definitions, frozenset(roots), results))
     if not all(isinstance(value, sympy.Expr) for value in listing.definitions.values()):
         return listing

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, fields
 from typing import Generic, TypeVar
 
-from mbproof.display import Displayed
+from mbproof.report.blocks import Block, Math
+from mbproof.report.described import Described
+from mbproof.report.values import equations
 
 Scalar = TypeVar("Scalar")
 Array = TypeVar("Array")
 
 
 @dataclass(frozen=True)
-class Member(Displayed, Generic[Scalar, Array]):
+class Member(Described, Generic[Scalar, Array]):
     """A(θ), P_θ, π_θ, u_θ, v_θ, A′(θ) and A″(θ), with Σu = 1 and Σuv = 1."""
 
     theta: Scalar
@@ -22,6 +24,29 @@ class Member(Displayed, Generic[Scalar, Array]):
     mean: Scalar
     variance: Scalar
 
+    def describe(self) -> list[Block]:
+        """θ, A(θ), the mean, the variance, π_θ and P_θ."""
+        lines = (
+            ("θ", r"\theta", self.theta),
+            ("A(θ)", r"A(\theta)", self.log_perron),
+            ("μ(θ)", r"\mu(\theta)", self.mean),
+            ("A″(θ)", r"A''(\theta)", self.variance),
+            ("π_θ", r"\pi_\theta", self.stationary),
+            ("P_θ", r"P_\theta", self.transition),
+        )
+        return [equations(*lines)]
+
 
 # The fields after `theta`, each of which is also a method of every tier.
 THETA_METHODS = tuple(field.name for field in fields(Member)[1:])
+
+MEMBER_DEFINITION = equations(
+    (
+        "P_θ(x,y)",
+        r"P_\theta(x,y)",
+        Math(
+            "P(x,y) exp(θ f(y)) v_θ(y) / (ρ(θ) v_θ(x))",
+            r"\frac{P(x,y)\, e^{\theta f(y)}\, v_\theta(y)}{\rho(\theta)\, v_\theta(x)}",
+        ),
+    )
+)

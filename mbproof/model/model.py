@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError, quoted
 from mbproof.model import cycles, entries, graph
 from mbproof.model.explicit import ExplicitConstant, explicit_constant
@@ -23,12 +22,15 @@ from mbproof.model.numbers import (
     to_sympy,
 )
 from mbproof.model.syntax import NAME
+from mbproof.report.blocks import Block, Paragraph
+from mbproof.report.described import Described
+from mbproof.report.values import MAX_SIDE, equations, value
 
 # Above this size exact entries are made only when asked for.
 _EAGER_STATES = 32
 
 
-class Model(Displayed):
+class Model(Described):
     """The generator of an exponential family of Markov chains.
 
     Entries of `P` and `f` are exact: integers, fractions, floats (as the decimal that they print
@@ -261,6 +263,16 @@ class Model(Displayed):
         if self.size > 8:
             return f"<Model {self.name!r} with {self.size} states>"
         return f"Model({', '.join(f'{k}={v!r}' for k, v in self.to_dict().items() if v)})"
+
+    def describe(self) -> list[Block]:
+        """P, f, the states' names and the parameters' values."""
+        P = self.symbolic_P if self.size <= MAX_SIDE or not self.has_values else self.float_P
+        values = [(k, value(self.symbols[k]).latex, v) for k, v in self.parameters.items()]
+        blocks: list[Block] = [equations(("P", "P", P), ("f", "f", self.symbolic_f), *values)]
+        if self.states != tuple(map(str, range(self.size))):
+            names = ", ".join(self.states[:MAX_SIDE]) + ", …" * (self.size > MAX_SIDE)
+            blocks.append(Paragraph(f"States: {names}"))
+        return blocks
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError
 from mbproof.model import Member, Model, model_of
-from mbproof.model.member import THETA_METHODS
+from mbproof.model.member import MEMBER_DEFINITION, THETA_METHODS
 from mbproof.numeric.arguments import Result, as_floats, broadcast, flatten, shaped
 from mbproof.numeric.layout import Floats
 from mbproof.numeric.solver import Solver
+from mbproof.report.blocks import Block
+from mbproof.report.described import Described
 
 # Lobatto's five-point rule on [0, 1], and Simpson's on three of its nodes.
 _NODES = (1 + np.array([-1, -((3 / 7) ** 0.5), 0, (3 / 7) ** 0.5, 1])) / 2
@@ -17,7 +18,7 @@ _LOBATTO = np.array([9, 49, 64, 49, 9]) / 180
 _SIMPSON = np.array([1, 0, 4, 0, 1]) / 6
 
 
-class Family(Displayed):
+class Family(Described):
     """The exponential family of `model`, on floats and NumPy arrays.
 
     Arguments broadcast as for a ufunc, and the axes of states come last. Each entry of a result has
@@ -153,3 +154,7 @@ class Family(Displayed):
     def _array(self, name: str, theta: ArrayLike) -> Floats:
         array: Floats = self._field(name, theta)
         return array
+
+    def describe(self) -> list[Block]:
+        """The definition of a member, and the model."""
+        return [MEMBER_DEFINITION, *self.model.describe()]

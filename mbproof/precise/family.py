@@ -8,14 +8,16 @@ from typing import Any
 import mpmath
 from flint import arb
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import Member, Model, model_of
+from mbproof.model.member import MEMBER_DEFINITION
 from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact, to_float
 from mbproof.precise.digits import Accuracy, Matrix, Real, are_equal, matrix_of
 from mbproof.precise.enclosures import Enclosures
 from mbproof.precise.memo import lazy
 from mbproof.precise.zeros import explainable_bits
+from mbproof.report.blocks import Block
+from mbproof.report.described import Described
 
 MAX_DIGITS = 100_000
 MAX_STATES = 300
@@ -23,7 +25,7 @@ MAX_MATRIX_DIGITS = 20_000_000  # states² × digits
 MAX_TILT = 10**15  # |θ| (max f − min f)
 
 
-class PreciseFamily(Displayed):
+class PreciseFamily(Described):
     """The exponential family of a model, to `digits` significant digits in every entry.
 
     Arguments are exact: ints, strings such as "1/2" or "sqrt(2)", Fractions, mpf, or floats, which
@@ -219,3 +221,7 @@ class PreciseFamily(Displayed):
     @lazy
     def _data_bits(self) -> int:
         return explainable_bits(chain(self.model.exact_f, *self.model.exact_P))
+
+    def describe(self) -> list[Block]:
+        """The definition of a member, and the model."""
+        return [MEMBER_DEFINITION, *self.model.describe()]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mbproof.display import Displayed
+from mbproof.report.blocks import Block, Paragraph
+from mbproof.report.described import Described
 
 
 class Verdict(StrEnum):
@@ -17,10 +18,14 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Check(Displayed):
+class Check(Described):
     """One statement, its verdict, and the evidence for that verdict, all as plain text."""
 
     name: str
     statement: str
     verdict: Verdict
     evidence: str
+
+    def describe(self) -> list[Block]:
+        """The verdict, the statement and its evidence."""
+        return [Paragraph(f"{self.verdict}: {self.statement}"), Paragraph(self.evidence)]

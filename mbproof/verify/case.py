@@ -16,7 +16,6 @@ from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import accurate
 from mbproof.precise.enclosures import Enclosures
 from mbproof.precise.family import MAX_STATES
-from mbproof.verify.claim import NotApplicable
 
 THOROUGH_EFFORT = 10
 # Work is estimated from sizes alone, in units of about a millisecond, so that verdicts repeat.
@@ -28,6 +27,10 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 BallMember = Member[arb, Any]  # vectors are lists of balls, and the transition is an arb_mat
+
+
+class NotApplicable(Exception):
+    """Its message names the hypothesis that fails."""
 
 
 @dataclass(frozen=True)

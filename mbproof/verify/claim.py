@@ -9,10 +9,10 @@ from mbproof.errors import InputError
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import TooCoarse
 from mbproof.report.verdict import Check, Verdict
+from mbproof.verify.case import Case, NotApplicable
 
 if TYPE_CHECKING:
     from mbproof.bounds.tail_study import Study
-    from mbproof.verify.case import Case
 
 _PRECISIONS = (192, 512, 1536)
 
@@ -23,12 +23,8 @@ class Origin(StrEnum):
     OURS = "ours"
 
 
-class NotApplicable(Exception):
-    """Its message names the hypothesis that fails."""
-
-
 @dataclass(frozen=True)
-class Table:
+class Measurements:
     """The numbers behind a verdict. Floats are finite."""
 
     columns: tuple[str, ...]
@@ -36,11 +32,11 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Judgement:
     verdict: Verdict
     evidence: str
     tightness: str = ""
-    table: Table | None = None
+    table: Measurements | None = None
     study: "Study | None" = None
 
 
@@ -50,7 +46,7 @@ class Finding(Check):
 
     origin: Origin
     tightness: str = ""
-    table: Table | None = None
+    table: Measurements | None = None
     study: "Study | None" = None
 
     @property
@@ -67,14 +63,15 @@ class Claim:
     statement: str
     origin: Origin
     needs_values: bool
-    check: Callable[["Case"], Outcome]
+    check: Callable[[Case], Judgement]
+    title: str
 
-    def run(self, case: "Case") -> Finding:
-        return Finding(self.name, self.statement, origin=self.origin, **vars(self._outcome(case)))
+    def run(self, case: Case) -> Finding:
+        return Finding(self.name, self.statement, origin=self.origin, **vars(self._judge(case)))
 
-    def _outcome(self, case: "Case") -> Outcome:
+    def _judge(self, case: Case) -> Judgement:
         if self.needs_values and not case.model.has_values:
-            return Outcome(Verdict.NOT_APPLICABLE, "a parameter has no value")
+            return Judgement(Verdict.NOT_APPLICABLE, "a parameter has no value")
         for bits in _PRECISIONS:
             try:
                 with working_bits(bits):
@@ -82,13 +79,18 @@ class Claim:
             except TooCoarse:
                 continue
             except NotApplicable as reason:
-                return Outcome(Verdict.NOT_APPLICABLE, str(reason))
+                return Judgement(Verdict.NOT_APPLICABLE, str(reason))
             except InputError as limit:
-                return Outcome(Verdict.UNDECIDED, str(limit))
-        return Outcome(Verdict.UNDECIDED, f"{_PRECISIONS[-1]:,} working bits were too few")
+                return Judgement(Verdict.UNDECIDED, str(limit))
+        return Judgement(Verdict.UNDECIDED, f"{_PRECISIONS[-1]:,} working bits were too few")
 
 
 def claim(
-    name: str, statement: str, origin: Origin = Origin.PAPER, needs_values: bool = True
-) -> Callable[[Callable[["Case"], Outcome]], Claim]:
-    return lambda check: Claim(name, statement, origin, needs_values, check)
+    name: str,
+    statement: str,
+    origin: Origin = Origin.PAPER,
+    needs_values: bool = True,
+    *,
+    title: str = "",
+) -> Callable[[Callable[[Case], Judgement]], Claim]:
+    return lambda check: Claim(name, statement, origin, needs_values, check, title)

@@ -95,7 +95,7 @@ def test_undecided_runs_are_neither_dropped_nor_averaged_in():
     assert found.quantile(0.05) < 1200 and found.quantile(0.95) == math.inf
     tied = simulate(BERNOULLI, [0.5, 0.5, 0.4], 0.1, 3, max_pulls=5000)
     assert (tied.characteristic_time, tied.undecided, tied.errors) == (math.inf, 3, 0)
-    assert r"\text{undecided} & = 3" in tied._repr_latex_()
+    assert "3 undecided" in tied._repr_markdown_()
 
 
 def test_too_low_a_threshold_errs_too_often():

@@ -60,8 +60,8 @@ def test_sound_code_passes_on_other_families_and_through_near_ties(p, q):
 
 
 def test_an_audit_shows_in_a_notebook():
-    shown = audit(run()[0][:-9])._repr_latex_()
-    assert r"\text{refuted}" in shown and "too early" in shown and "--unfinished" in shown
+    shown = audit(run()[0][:-9])._repr_markdown_()
+    assert "refuted" in shown and "too early" in shown and "--unfinished" in shown
 
 
 def test_a_loose_constant_is_never_failed_and_is_a_pass_once_stated():

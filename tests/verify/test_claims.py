@@ -278,7 +278,7 @@ def test_claims_are_chosen_by_name_and_report_progress():
     assert [finding.name for finding in found.findings] == ["bregman", "iid"]
     assert calls == [(1, 2), (2, 2)]
     assert found.passed
-    assert "Bregman" in found._repr_latex_()
+    assert "Bregman" in found._repr_markdown_()
     assert pickle.loads(pickle.dumps(found)) == found
 
 

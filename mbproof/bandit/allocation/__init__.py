@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError, require_at_most
+from mbproof.report.blocks import Block
+from mbproof.report.described import Described
+from mbproof.report.values import equations
 
 if TYPE_CHECKING:
     from mbproof.numeric import Family
@@ -15,7 +17,7 @@ MAX_ARMS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Allocation(Displayed):
+class Allocation(Described):
     """w* and T*: a read-only array and a float, or on the precise tier a tuple and an `mpf`.
 
     T* log(1/δ) is an asymptotic lower bound on the mean number of pulls, not a sample budget.
@@ -32,6 +34,10 @@ class Allocation(Displayed):
 
     def _key(self) -> tuple[Any, ...]:
         return (*self.weights, self.characteristic_time)
+
+    def describe(self) -> list[Block]:
+        """w* and T*."""
+        return [equations(("w*", "w^*", self.weights), ("T*", "T^*", self.characteristic_time))]
 
 
 def optimal_allocation(family: "Family | PreciseFamily", means: Iterable[Any]) -> Allocation:

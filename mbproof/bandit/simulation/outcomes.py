@@ -8,13 +8,15 @@ import numpy as np
 from mbproof.bandit.arms.table import Floats
 from mbproof.bandit.rule import Rule
 from mbproof.bandit.simulation.chains import Integers
-from mbproof.display import Displayed
+from mbproof.report.blocks import Block, Paragraph
+from mbproof.report.described import Described
+from mbproof.report.values import equations
 
 UNDECIDED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation(Displayed):
+class Simulation(Described):
     """An entry for each finished run: `stopping_times`, `answers`, and a row of `pulls` by arm.
 
     A run that reached `max_pulls` has that as its stopping time and the answer −1. `weights` and
@@ -85,6 +87,17 @@ class Simulation(Displayed):
     def asymptotic_bound(self) -> float:
         """T* log(1/δ): what E τ cannot beat as δ → 0. It is no sample budget."""
         return -self.characteristic_time * math.log(self.rule.delta)
+
+    def describe(self) -> list[Block]:
+        """The errors, the mean stopping time and the arms' shares of the pulls."""
+        counts = f"{self.runs:,} runs: {self.errors:,} errors, {self.undecided:,} undecided."
+        lines = (
+            ("mean τ", r"\bar\tau", self.mean_stopping_time),
+            ("T* log(1/δ)", r"T^* \log(1/\delta)", self.asymptotic_bound),
+            ("shares", r"\text{shares}", self.shares),
+            ("w*", "w^*", self.weights),
+        )
+        return [Paragraph(counts), equations(*lines)]
 
 
 class Interrupted(KeyboardInterrupt):

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.model import Model, model_of
 from mbproof.progress import Progress
+from mbproof.report.blocks import Block, Table
+from mbproof.report.described import Described
 from mbproof.verify.case import Case
 from mbproof.verify.claim import Claim, Finding
 from mbproof.verify.claims import constants as constant_claims
@@ -66,7 +67,7 @@ CLAIMS = {claim.name: claim for claims in TOPICS.values() for claim in claims}
 
 
 @dataclass(frozen=True)
-class Verification(Displayed):
+class Verification(Described):
     """The findings on one model; `verification["theorem-2"]` is that claim's."""
 
     model: Model
@@ -88,6 +89,9 @@ class Verification(Displayed):
             for topic, claims in TOPICS.items()
         }
         return {topic: findings for topic, findings in topics.items() if findings}
+
+    def describe(self) -> list[Block]:
+        return [Table(("verdict", "statement"), [(f.verdict, f.statement) for f in self.findings])]
 
 
 def verify_claims(

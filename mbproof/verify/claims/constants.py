@@ -14,8 +14,8 @@ from mbproof.bounds.sharp import constants, stranded_state
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, ranks, sign_of, to_ball, to_sympy
 from mbproof.report.verdict import Verdict
-from mbproof.verify.case import Case
-from mbproof.verify.claim import NotApplicable, Origin, Outcome, claim
+from mbproof.verify.case import Case, NotApplicable
+from mbproof.verify.claim import Judgement, Origin, claim
 from mbproof.verify.claims.judging import Bound, Peak, interval, listed, number, short, with_table
 
 _EPSILONS = (2, 4, 6)  # as powers of 1/10
@@ -25,7 +25,7 @@ _ENTRY_WORK = 0.035  # of making one entry of P exact, and ranking it
 
 
 @claim("lemma-11", "Lemma 11: the sharp constant C* is finite")
-def lemma_eleven(case: Case) -> Outcome:
+def lemma_eleven(case: Case) -> Judgement:
     model = case.model
     if not model.meets_conditions and (stranded := stranded_state(model)):
         end = "greatest" if stranded[0] > 0 else "least"
@@ -36,7 +36,7 @@ def lemma_eleven(case: Case) -> Outcome:
     case.require_conditions()
     sharp = case.constants.sharp
     if math.isinf(sharp.upper):
-        return Outcome(Verdict.UNDECIDED, f"no finite bound was proved; C* is {interval(sharp)}")
+        return Judgement(Verdict.UNDECIDED, f"no finite bound was proved; C* is {interval(sharp)}")
     stated = arb(sharp.upper) * to_ball(case.stated.constant)
     there = sharp.attained[0]
     thetas = [*case.thetas, *([Fraction(there.theta)] if math.isfinite(there.theta) else [])]
@@ -44,15 +44,15 @@ def lemma_eleven(case: Case) -> Outcome:
         ratio = _widest(case.member(theta).right_vector)
         if ratio > stated:
             where = f"at θ = {short(theta)} a ratio is {number(ratio, 8)}"
-            return Outcome(Verdict.REFUTED, f"{where}, above the bound {number(stated, 8)}")
+            return Judgement(Verdict.REFUTED, f"{where}, above the bound {number(stated, 8)}")
     if case.stated.constant < 1:
-        return Outcome(Verdict.UNDECIDED, "the stated bound is below the one that is enclosed")
+        return Judgement(Verdict.UNDECIDED, "the stated bound is below the one that is enclosed")
     evidence = (
         f"C* {interval(sharp)}, over all θ and both infinities; the largest ratio found is "
         f"v({model.states[there.y]})/v({model.states[there.x]}) at θ = "
         f"{'−' * (there.theta < 0)}{number(abs(there.theta))}"
     )
-    return Outcome(Verdict.CERTIFIED, evidence, _brief("C*", sharp))
+    return Judgement(Verdict.CERTIFIED, evidence, _brief("C*", sharp))
 
 
 def _brief(name: str, enclosure: Enclosure) -> str:
@@ -65,7 +65,7 @@ def _widest(vector: list[arb]) -> arb:
 
 
 @claim("explicit-constant", "For positive P, C = max P(y,z)/P(x,z) bounds C*")
-def explicit_constant(case: Case) -> Outcome:
+def explicit_constant(case: Case) -> Judgement:
     case.require_positive()
     case.afford(_ENTRY_WORK * case.model.size**2 / case.inversion_work)
     found = case.constants
@@ -73,16 +73,16 @@ def explicit_constant(case: Case) -> Outcome:
     stated = found.explicit * case.stated.constant
     slack = to_ball(stated) / arb(found.sharp.lower)
     if slack < 1:
-        return Outcome(Verdict.REFUTED, f"C = {short(stated)}, but C* {interval(found.sharp)}")
+        return Judgement(Verdict.REFUTED, f"C = {short(stated)}, but C* {interval(found.sharp)}")
     # The enclosure of C* may rest on C, so it cannot vouch for C. This certificate does.
     if any(sign_of(stated * low - high) < 0 for low, high in _column_ends(case.model)):
-        return Outcome(Verdict.UNDECIDED, f"C = {short(stated)} is below a ratio within a column")
+        return Judgement(Verdict.UNDECIDED, f"C = {short(stated)} is below a ratio within a column")
     evidence = (
         f"C = {short(stated)} has P(y,z) ≤ C P(x,z) exactly for all x, y, z, which gives "
         f"v(y) ≤ C v(x) for all θ; C* {interval(found.sharp)}"
     )
     slacks = Enclosure(float(slack) * found.sharp.lower / found.sharp.upper, float(slack))
-    return Outcome(Verdict.PROVED, evidence, _brief("C/C*", slacks))
+    return Judgement(Verdict.PROVED, evidence, _brief("C/C*", slacks))
 
 
 def _column_ends(model: Model) -> list[tuple[Exact, Exact]]:
@@ -94,7 +94,7 @@ def _column_ends(model: Model) -> list[tuple[Exact, Exact]]:
 
 
 @claim("log-moment", "The log-moment function is within (log C)/n of A")
-def log_moment(case: Case) -> Outcome:
+def log_moment(case: Case) -> Judgement:
     case.require_conditions()
     case.afford(2)
     size, peak = case.model.size, Peak()
@@ -114,7 +114,7 @@ def log_moment(case: Case) -> Outcome:
 
 
 @claim("zeros-to-epsilon", "With ε for zeros the conditions hold, but C grows as 1/ε")
-def zeros_to_epsilon(case: Case) -> Outcome:
+def zeros_to_epsilon(case: Case) -> Judgement:
     model = case.model
     if model.is_positive:
         raise NotApplicable("P has no zero to replace")
@@ -130,7 +130,7 @@ def zeros_to_epsilon(case: Case) -> Outcome:
         floor = facing / (epsilon * (1 + model.size * epsilon))
         if not filled.meets_conditions or sign_of(explicit - floor) < 0:
             found = f"at ε = {epsilon}, C = {short(explicit)} against {short(floor)}"
-            return Outcome(Verdict.REFUTED, f"{found}; conditions met: {filled.meets_conditions}")
+            return Judgement(Verdict.REFUTED, f"{found}; conditions met: {filled.meets_conditions}")
         sharp = "not enclosed"
         if model.size <= _ENCLOSED_STATES:
             sharp = interval(constants(filled, effort=case.effort / 10).sharp)[2:].strip()
@@ -140,16 +140,16 @@ def zeros_to_epsilon(case: Case) -> Outcome:
         f"and C ≥ c/(ε(1 + {model.size}ε)) in exact arithmetic, "
         f"where c is {short(facing)}"
     )
-    outcome = Outcome(Verdict.PROVED, evidence, f"C ≈ {number(to_ball(explicit * epsilon), 3)}/ε")
+    outcome = Judgement(Verdict.PROVED, evidence, f"C ≈ {number(to_ball(explicit * epsilon), 3)}/ε")
     return with_table(outcome, ("ε", "C", "C*"), rows)
 
 
 @claim("spread", "C* ≤ Γ ≤ C*², and Γ is at most the largest cross ratio", Origin.OURS)
-def spread(case: Case) -> Outcome:
+def spread(case: Case) -> Judgement:
     case.require_conditions()
     sharp, gamma = case.constants.sharp, case.constants.spread
     if math.isinf(sharp.upper) or math.isinf(gamma.upper):
-        return Outcome(Verdict.UNDECIDED, f"no finite bound was proved; Γ is {interval(gamma)}")
+        return Judgement(Verdict.UNDECIDED, f"no finite bound was proved; Γ is {interval(gamma)}")
     sharp_ball, stated = _ball(sharp), _ball(gamma) * to_ball(case.stated.constant)
     pairs = {"C* ≤ Γ": (sharp_ball, stated), "Γ ≤ C*²": (stated, sharp_ball * sharp_ball)}
     if case.model.is_positive:
@@ -163,17 +163,17 @@ def spread(case: Case) -> Outcome:
         )
     for name, (small, large) in pairs.items():
         if small > large:
-            return Outcome(Verdict.REFUTED, f"{name}: {number(small)} exceeds {number(large)}")
+            return Judgement(Verdict.REFUTED, f"{name}: {number(small)} exceeds {number(large)}")
     values = f"Γ {interval(gamma)} and C* {interval(sharp)}, over all θ and λ"
     tightness = _brief("Γ", gamma)
     close = [name for name, (small, large) in pairs.items() if not small <= large]
     if not close:
-        return Outcome(Verdict.CERTIFIED, values, tightness)
+        return Judgement(Verdict.CERTIFIED, values, tightness)
     width = max(sharp.relative_width, gamma.relative_width, 1e-15)
     if width > 1e-3:
-        return Outcome(Verdict.UNDECIDED, f"{values}: too wide to decide {close[0]}")
+        return Judgement(Verdict.UNDECIDED, f"{values}: too wide to decide {close[0]}")
     tie = f"{close[0]} holds with equality to {int(-math.log10(3 * width))} digits"
-    return Outcome(Verdict.CHECKED, f"{values}; {tie}", tightness)
+    return Judgement(Verdict.CHECKED, f"{values}; {tie}", tightness)
 
 
 def _ball(enclosure: Enclosure) -> arb:
@@ -191,7 +191,7 @@ def _cross_ratio(case: Case) -> arb:
 
 
 @claim("two-state", "On two states C* = C and Γ = max(k, 1/k)", Origin.OURS, needs_values=False)
-def two_state(case: Case) -> Outcome:
+def two_state(case: Case) -> Judgement:
     if case.model.size != 2:
         raise NotApplicable(f"P has {case.model.size:,} states")
     case.require_positive()
@@ -202,7 +202,7 @@ def two_state(case: Case) -> Outcome:
     factor = to_sympy(case.stated.constant)
     stated = sympy.Max(*(factor * term for term in explicit_terms(case.model)), evaluate=False)
     check = prove_two_state(case.model, None if factor == 1 else stated)
-    outcome = Outcome(check.verdict, check.evidence)
+    outcome = Judgement(check.verdict, check.evidence)
     if check.verdict is Verdict.PROVED and case.model.parameters:
         return replace(outcome, evidence=f"for all values of the parameters: {check.evidence}")
     return outcome

@@ -6,7 +6,7 @@ from flint import arb
 from mbproof.numeric import Family
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case
-from mbproof.verify.claim import Outcome
+from mbproof.verify.claim import Judgement
 from mbproof.verify.claims.frequency import judge_frequency
 
 _RUNS = 500
@@ -16,7 +16,7 @@ _GRID = 500
 
 def simulated_crossings(
     case: Case, level: tuple[arb, arb], allowed: float, setting: str
-) -> Outcome:
+) -> Judgement:
     """How often n D passes level[0] + level[1] log(n + 1), under P from each state in turn."""
     case.afford(_GRID / 100)
     model, family, random = case.model, Family(case.model), np.random.default_rng(case.seed)
@@ -26,7 +26,9 @@ def simulated_crossings(
     steps, (offset, slope) = int(_STEPS * case.effort), map(float, level)
     if steps * rates.max() < offset + slope * np.log(steps + 1):
         reason = f"no path of up to {steps:,} transitions can reach the threshold"
-        return Outcome(Verdict.UNDECIDED, f"{reason}, and longer ones are past the budget of work")
+        return Judgement(
+            Verdict.UNDECIDED, f"{reason}, and longer ones are past the budget of work"
+        )
     cumulative = model.float_P.cumsum(axis=1)
     cumulative /= cumulative[:, -1:]
     states, totals = np.arange(_RUNS) % model.size, np.zeros(_RUNS)

@@ -13,7 +13,7 @@ from mbproof.model.numbers import to_ball
 from mbproof.precise.digits import accurate
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case
-from mbproof.verify.claim import Outcome, claim
+from mbproof.verify.claim import Judgement, claim
 from mbproof.verify.claims.judging import log10, number, short, with_table
 
 _POWERS = (2, 4, 8, 16, 32, 64)  # n is 10 to these
@@ -21,14 +21,14 @@ _DIGITS = 6
 
 
 @claim("exponent", "The exponent D is the tails’ true rate of decay")
-def exponent(case: Case) -> Outcome:
+def exponent(case: Case) -> Judgement:
     mean, lower = case.deviation()
     case.afford(30)
     stated = accurate(case.divergence(mean, Fraction(0)), 64) * to_ball(case.stated.rate)
     event = f"for mean {'≤' if lower else '≥'} {short(mean)} under P, D = {number(stated, 10)}"
     tilt = accurate(case.enclosures.dual(mean).theta, 64)
     variance = accurate(case.member_at(tilt).variance, 8)
-    outcome, rows = Outcome(Verdict.UNDECIDED, f"{event}; no n gave a narrow bracket"), []
+    outcome, rows = Judgement(Verdict.UNDECIDED, f"{event}; no n gave a narrow bracket"), []
     for power in _POWERS:
         floor, ceiling = _bracket(case, to_ball(mean), tilt.mid(), variance.mid(), power)
         rows.append(
@@ -36,12 +36,12 @@ def exponent(case: Case) -> Outcome:
         )
         if stated < floor or (ceiling is not None and stated > ceiling):
             bracket = f"between {rows[-1][1]} and {rows[-1][2]}, by n = 1e{power}"
-            outcome = Outcome(Verdict.REFUTED, f"{event}, but the true rate is {bracket}")
+            outcome = Judgement(Verdict.REFUTED, f"{event}, but the true rate is {bracket}")
             break
         if ceiling is not None and (width := (ceiling - floor) / stated) * 10**_DIGITS < 1:
             digits = int(-log10(width.upper()))
             evidence = f"{event}; n = 1e{power} brackets the true rate to {digits} digits around D"
-            outcome = Outcome(Verdict.CHECKED, evidence, f"{digits} digits")
+            outcome = Judgement(Verdict.CHECKED, evidence, f"{digits} digits")
             break
     return with_table(outcome, ("n", "floor", "ceiling"), rows)
 

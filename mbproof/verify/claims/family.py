@@ -14,8 +14,8 @@ from mbproof.model import Model
 from mbproof.model.numbers import Exact, exact_text, sign_of, to_ball
 from mbproof.precise.digits import TooCoarse, accurate, around
 from mbproof.report.verdict import Check, Verdict
-from mbproof.verify.case import BallMember, Case, shared
-from mbproof.verify.claim import NotApplicable, Outcome, claim
+from mbproof.verify.case import BallMember, Case, NotApplicable, shared
+from mbproof.verify.claim import Judgement, claim
 from mbproof.verify.claims.judging import (
     Equation,
     agreement,
@@ -32,13 +32,13 @@ _NEAR_AN_END = Fraction(1, 10**9)
 
 
 @claim("conditions", "The generator conditions hold, as for any positive P")
-def conditions(case: Case) -> Outcome:
+def conditions(case: Case) -> Judgement:
     model = case.model
     failed = "; ".join(condition.failure for condition in model.failed_conditions)
     if not failed:
-        return Outcome(Verdict.PROVED, "(a), (b), (c) and (d) hold, by the pattern of zeros in P")
+        return Judgement(Verdict.PROVED, "(a), (b), (c) and (d) hold, by the pattern of zeros in P")
     if model.is_positive:
-        return Outcome(Verdict.REFUTED, f"P is positive, yet {failed}")
+        return Judgement(Verdict.REFUTED, f"P is positive, yet {failed}")
     raise NotApplicable(failed)
 
 
@@ -59,14 +59,14 @@ def exact_proofs(case: Case) -> tuple[Check, ...]:
         return ()
 
 
-def _exactly(case: Case, checks: list[Check]) -> Outcome | None:
+def _exactly(case: Case, checks: list[Check]) -> Judgement | None:
     """The verdict of these proofs; None if the precise tier must stand in."""
     for check in checks:
         if check.verdict is Verdict.REFUTED:
-            return Outcome(Verdict.REFUTED, f"{check.statement}: {check.evidence}")
+            return Judgement(Verdict.REFUTED, f"{check.statement}: {check.evidence}")
     if checks and all(check.verdict is Verdict.PROVED for check in checks):
         scope = "all θ" + (" and all values of the parameters" if case.model.parameters else "")
-        outcome = Outcome(Verdict.PROVED, f"by exact reduction to 0, for {scope}")
+        outcome = Judgement(Verdict.PROVED, f"by exact reduction to 0, for {scope}")
         if len(checks) == 1:
             return outcome
         rows = [(check.statement, check.evidence) for check in checks]
@@ -81,7 +81,7 @@ def _instead(case: Case) -> str:
 
 
 @claim("identities", "Each member is stochastic, with law π and mean A′", needs_values=False)
-def identities(case: Case) -> Outcome:
+def identities(case: Case) -> Judgement:
     checks = [check for check in exact_proofs(case) if check.name != "kl_rate"]
     return _exactly(case, checks) or agreement(_identities(case), _instead(case))
 
@@ -121,7 +121,7 @@ def _slope(case: Case, theta: Fraction) -> arb:
 
 
 @claim("bregman", "The KL rate equals its Bregman form", needs_values=False)
-def bregman(case: Case) -> Outcome:
+def bregman(case: Case) -> Judgement:
     checks = [check for check in exact_proofs(case) if check.name == "kl_rate"]
     return _exactly(case, checks) or agreement(_bregman(case), _instead(case))
 
@@ -144,7 +144,7 @@ def kl_by_definition(case: Case, first: BallMember, second: BallMember) -> arb:
 
 
 @claim("kl-positive", "The KL rate of distinct members is positive and finite")
-def kl_positive(case: Case) -> Outcome:
+def kl_positive(case: Case) -> Judgement:
     case.require_mean_varies()
     rates = {
         f"D({theta}‖{lam})": kl_by_definition(case, case.member(theta), case.member(lam))
@@ -154,25 +154,25 @@ def kl_positive(case: Case) -> Outcome:
 
 
 @claim("convexity", "A(θ) is strictly convex")
-def convexity(case: Case) -> Outcome:
+def convexity(case: Case) -> Judgement:
     case.require_mean_varies()
     variances = {f"A″({theta})": case.member(theta).variance for theta in case.thetas}
     return _all_positive(variances, f"at θ = {listed(case.thetas)}")
 
 
-def _all_positive(values: dict[str, arb], scope: str) -> Outcome:
+def _all_positive(values: dict[str, arb], scope: str) -> Judgement:
     for name, value in values.items():
         if value <= 0:
-            return Outcome(Verdict.REFUTED, f"{name} = {number(value)}")
+            return Judgement(Verdict.REFUTED, f"{name} = {number(value)}")
     if not all(value.is_finite() and value > 0 for value in values.values()):
         raise TooCoarse
     least = min(values, key=lambda name: values[name].mid())
     tightest = f"{least} = {number(values[least])}"
-    return Outcome(Verdict.CERTIFIED, f"positive {scope}; the least is {tightest}")
+    return Judgement(Verdict.CERTIFIED, f"positive {scope}; the least is {tightest}")
 
 
 @claim("mean-range", "The means fill the open interval from min f to max f")
-def mean_range(case: Case) -> Outcome:
+def mean_range(case: Case) -> Judgement:
     model = case.model
     (low, high), (least, greatest) = model.mean_range, model.reward_range
     cycles = f"the mean rewards of cycles run from {short(low)} to {short(high)}"
@@ -181,7 +181,7 @@ def mean_range(case: Case) -> Outcome:
     except NotApplicable as reason:
         raise NotApplicable(f"{reason}; {cycles}") from None
     if sign_of(low - least) or sign_of(high - greatest):
-        return Outcome(Verdict.REFUTED, f"{cycles}, and no member’s mean lies outside")
+        return Judgement(Verdict.REFUTED, f"{cycles}, and no member’s mean lies outside")
     case.afford(4)
     reached = []
     for side, share in enumerate((_NEAR_AN_END / 2, 1 - _NEAR_AN_END / 2)):
@@ -196,11 +196,11 @@ def mean_range(case: Case) -> Outcome:
         f"{cycles}, exactly; at θ = {' and '.join(reached)} the mean is inside, and within "
         f"{number(to_ball(_NEAR_AN_END))} of the range from either end"
     )
-    return Outcome(Verdict.CERTIFIED, evidence)
+    return Judgement(Verdict.CERTIFIED, evidence)
 
 
 @claim("duality", "Lemma 10: the conjugate A*(μ) is the KL rate D(μ‖μ(0))")
-def duality(case: Case) -> Outcome:
+def duality(case: Case) -> Judgement:
     case.require_mean_varies()
     case.afford(7)
     means = [case.mean_at(Fraction(share)) for share in ("1/101", "29/101", "58/101", "90/101")]
@@ -265,11 +265,11 @@ def independent_case(case: Case) -> tuple[Case, str]:
 
 
 @claim("iid", "Equal rows give i.i.d. arms, with C = 1")
-def iid(case: Case) -> Outcome:
+def iid(case: Case) -> Judgement:
     equal, note = independent_case(case)
     explicit = equal.model.explicit_constant
     if explicit is None or sign_of(explicit.value * case.stated.constant - 1):
-        return Outcome(Verdict.REFUTED, f"{note}: the explicit C is not 1")
+        return Judgement(Verdict.REFUTED, f"{note}: the explicit C is not 1")
     outcome = agreement(_independence(equal), f"at θ = {listed(equal.thetas)}")
     return replace(outcome, evidence=f"{note}: C = 1 exactly, and {outcome.evidence}")
 

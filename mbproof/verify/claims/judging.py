@@ -13,7 +13,7 @@ from mbproof.bounds.enclosure import Enclosure, rounded_outward
 from mbproof.model.numbers import Exact, exact_text, to_ball
 from mbproof.precise.digits import Real, TooCoarse, around, ball_of, real_below
 from mbproof.report.verdict import Verdict
-from mbproof.verify.claim import Outcome, Table
+from mbproof.verify.claim import Judgement, Measurements
 
 DIGITS = 30
 _LEAST_DIGITS = 3
@@ -32,7 +32,7 @@ _STRONGEST_FIRST = (
 Equation = tuple[arb, arb, str]
 
 
-def weakest(*outcomes: Outcome) -> Outcome:
+def weakest(*outcomes: Judgement) -> Judgement:
     """The weakest verdict, with the evidence of all unless one of them is a refutation."""
     found = max(outcomes, key=lambda outcome: _STRONGEST_FIRST.index(outcome.verdict))
     if found.verdict is Verdict.REFUTED:
@@ -41,20 +41,20 @@ def weakest(*outcomes: Outcome) -> Outcome:
     return replace(found, evidence=evidence, tightness=outcomes[0].tightness)
 
 
-def agreement(equations: Iterable[Equation], scope: str) -> Outcome:
+def agreement(equations: Iterable[Equation], scope: str) -> Judgement:
     """Both sides of each equation to `DIGITS` digits. Sides that are 0 must be exactly 0."""
     count = 0
     for left, right, where in equations:
         if not left.overlaps(right):
             digits = 6 + max(0, -int(log10(abs(left - right) / abs(left).max(abs(right)))))
             sides = f"{number(left, digits)} is not {number(right, digits)}"
-            return Outcome(Verdict.REFUTED, f"{where}: {sides}")
+            return Judgement(Verdict.REFUTED, f"{where}: {sides}")
         if not abs(left - right) <= abs(right) / 10**DIGITS:
             raise TooCoarse
         count += 1
     if not count:
-        return Outcome(Verdict.UNDECIDED, f"there was nothing to compare {scope}")
-    return Outcome(Verdict.CHECKED, f"{count:,} equations hold to {DIGITS} digits {scope}")
+        return Judgement(Verdict.UNDECIDED, f"there was nothing to compare {scope}")
+    return Judgement(Verdict.CHECKED, f"{count:,} equations hold to {DIGITS} digits {scope}")
 
 
 @dataclass(frozen=True)
@@ -92,32 +92,34 @@ class Peak:
         if ratio > self._height:
             self._height, self.where = ratio, where
 
-    def judge(self, what: str, scope: str, doubt: arb | None = None) -> Outcome:
+    def judge(self, what: str, scope: str, doubt: arb | None = None) -> Judgement:
         """The verdict on "every ratio is at most 1". `what` names the quantity."""
         if not self.count:
-            return Outcome(Verdict.UNDECIDED, f"no case arose {scope}")
+            return Judgement(Verdict.UNDECIDED, f"no case arose {scope}")
         share, gap = number(self.value), abs(self.value - 1)
         if 0 < gap < 1e-3:
             share = f"(1 {'+' if self.value > 1 else '−'} {number(gap, 2)})"
         if self.value > (1 if doubt is None else doubt):
             excess = f"{what} is {share} times its bound at {self.where}"
-            return Outcome(Verdict.REFUTED, excess, f"{share} × bound")
+            return Judgement(Verdict.REFUTED, excess, f"{share} × bound")
         cases = f"{self.count:,} cases {scope}"
         if self.value <= 1:
             tightest = f"{what} reaches {share} of its bound at {self.where}"
-            return Outcome(Verdict.CERTIFIED, f"{cases}; {tightest}", f"{share} of the bound")
+            return Judgement(Verdict.CERTIFIED, f"{cases}; {tightest}", f"{share} of the bound")
         if self.value.rel_accuracy_bits() < 60:
             raise TooCoarse
         digits = min(DIGITS, math.floor(-log10(self.value.upper() - 1)))
         if digits < _LEAST_DIGITS:
             reason = f"the enclosure of the constant is too wide to decide {self.where}"
-            return Outcome(Verdict.UNDECIDED, reason)
+            return Judgement(Verdict.UNDECIDED, reason)
         tie = f"{what} equals its bound to {digits} digits at {self.where}, and is nowhere higher"
-        return Outcome(Verdict.CHECKED, f"{cases}; {tie}", "equality")
+        return Judgement(Verdict.CHECKED, f"{cases}; {tie}", "equality")
 
 
-def with_table(outcome: Outcome, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Outcome:
-    return replace(outcome, table=Table(tuple(columns), tuple(map(tuple, rows))))
+def with_table(
+    outcome: Judgement, columns: Iterable[str], rows: Iterable[Iterable[Any]]
+) -> Judgement:
+    return replace(outcome, table=Measurements(tuple(columns), tuple(map(tuple, rows))))
 
 
 def to_digits(value: Real, digits: int) -> arb:

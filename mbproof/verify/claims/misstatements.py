@@ -13,12 +13,12 @@ from mbproof.model import Model, load
 from mbproof.model.numbers import Exact, ranks, sign_of
 from mbproof.precise.digits import TooCoarse, ball_of
 from mbproof.report.verdict import Verdict
-from mbproof.verify.case import Case
-from mbproof.verify.claim import NotApplicable, Origin, Outcome, claim
+from mbproof.verify.case import Case, NotApplicable
+from mbproof.verify.claim import Judgement, Origin, claim
 from mbproof.verify.claims.judging import Bound, listed, number, short
 from mbproof.verify.claims.tails import stationary_study
 
-_NO_COUNTEREXAMPLE = Outcome(Verdict.UNDECIDED, "no counterexample was found")
+_NO_COUNTEREXAMPLE = Judgement(Verdict.UNDECIDED, "no counterexample was found")
 
 
 @claim(
@@ -27,7 +27,7 @@ _NO_COUNTEREXAMPLE = Outcome(Verdict.UNDECIDED, "no counterexample was found")
     Origin.MISSTATEMENT,
     needs_values=False,
 )
-def markov_iff_injective(case: Case) -> Outcome:
+def markov_iff_injective(case: Case) -> Judgement:
     candidates = {"land_of_oz with f = (0, 1, 0)": load("land_of_oz", f=[0, 1, 0])}
     if case.model.has_values and case.model.size <= 100:
         candidates = {"this model": case.model} | candidates
@@ -39,7 +39,7 @@ def markov_iff_injective(case: Case) -> Outcome:
                 f"in {name}, {model.size} states share {len(rows)} rewards, yet the law of the "
                 f"next reward depends on the last reward alone, exactly{matrix}"
             )
-            return Outcome(Verdict.REFUTED, evidence, "a lumpable chain")
+            return Judgement(Verdict.REFUTED, evidence, "a lumpable chain")
     return _NO_COUNTEREXAMPLE
 
 
@@ -57,7 +57,7 @@ def reward_chain(model: Model) -> list[list[Exact]] | None:
 
 
 @claim("dominates", "Theorem 2 dominates the earlier bounds", Origin.MISSTATEMENT, False)
-def dominates(case: Case) -> Outcome:
+def dominates(case: Case) -> Judgement:
     if case.model.has_values:
         with suppress(NotApplicable, InputError, TooCoarse):
             if found := smaller_bound(case, "in this model"):
@@ -66,7 +66,7 @@ def dominates(case: Case) -> Outcome:
     return smaller_bound(standard, "in two_state with p = 3/10, q = 2/5") or _NO_COUNTEREXAMPLE
 
 
-def smaller_bound(case: Case, place: str) -> Outcome | None:
+def smaller_bound(case: Case, place: str) -> Judgement | None:
     """León and Perron's bound, where it is below both 1 and Theorem 2 with the best constant."""
     case.require_conditions()
     study, rate = stationary_study(case)
@@ -82,4 +82,4 @@ def smaller_bound(case: Case, place: str) -> Outcome | None:
         f"n = {n:,}, León and Perron’s bound is {number(theirs)}, and Theorem 2’s with the least "
         f"constant C* is {number(ours)}"
     )
-    return Outcome(Verdict.REFUTED, evidence, f"{number(ours / theirs, 3)} × León–Perron")
+    return Judgement(Verdict.REFUTED, evidence, f"{number(ours / theirs, 3)} × León–Perron")

@@ -17,7 +17,7 @@ from mbproof.errors import InputError
 from mbproof.model.numbers import to_float
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, shared
-from mbproof.verify.claim import Origin, Outcome, claim
+from mbproof.verify.claim import Judgement, Origin, claim
 from mbproof.verify.claims.judging import number, with_table
 from mbproof.verify.claims.strategy import ALPHA, rule_table
 
@@ -78,7 +78,7 @@ def _instance(simulation: "Simulation") -> str:
     return f"for means {means} (T* = {number(simulation.characteristic_time)})"
 
 
-def _errors(case: Case, threshold: str) -> Outcome:
+def _errors(case: Case, threshold: str) -> Judgement:
     from mbproof.verify.claims.frequency import judge_frequency
 
     [found] = _simulations(case, threshold, "sharp", _POWERS[:1], _ERROR_RUNS)
@@ -88,12 +88,12 @@ def _errors(case: Case, threshold: str) -> Outcome:
 
 
 @claim("error-rate", "Track-and-Stop errs with probability at most δ")
-def error_rate(case: Case) -> Outcome:
+def error_rate(case: Case) -> Judgement:
     return _errors(case, "paper")
 
 
 @claim("mixture-error-rate", "The mixture rule errs with probability at most δ", Origin.OURS)
-def mixture_error_rate(case: Case) -> Outcome:
+def mixture_error_rate(case: Case) -> Judgement:
     return _errors(case, "mixture")
 
 
@@ -130,7 +130,7 @@ def _ladder(case: Case, threshold: str) -> tuple["Simulation", ...]:
     return ladder
 
 
-def _limit_of_ratio(case: Case, threshold: str, low: float, high: float) -> Outcome:
+def _limit_of_ratio(case: Case, threshold: str, low: float, high: float) -> Judgement:
     """Whether E τ / (T* log(1/δ)) tends to a value from `low` to `high`.
 
     The slope of E τ between the last two δ has the same limit, without β's constant terms.
@@ -153,7 +153,7 @@ def _limit_of_ratio(case: Case, threshold: str, low: float, high: float) -> Outc
         f"{ratio} at δ = 1e-{_POWERS[-1]}, and its slope from 1e-{_POWERS[-2]} is {slope} "
         "(99.9% confidence)"
     )
-    return Outcome(verdict, evidence, f"ratio {number(ratio.mean, 3)}")
+    return Judgement(verdict, evidence, f"ratio {number(ratio.mean, 3)}")
 
 
 def _ratio(simulation: "Simulation") -> _Estimate:
@@ -161,13 +161,13 @@ def _ratio(simulation: "Simulation") -> _Estimate:
 
 
 @claim("theorem-1", "Theorem 1: in the limit, E τ is at least T* log(1/δ)")
-def theorem_one(case: Case) -> Outcome:
+def theorem_one(case: Case) -> Judgement:
     """Tried on the fastest strategy that we know to err with probability at most δ."""
     return _limit_of_ratio(case, "mixture", 1, math.inf)
 
 
 @claim("theorem-3", "Theorem 3: in the limit, E τ is at most 4α T* log(1/δ)")
-def theorem_three(case: Case) -> Outcome:
+def theorem_three(case: Case) -> Judgement:
     outcome = _limit_of_ratio(case, "paper", 0, float(4 * ALPHA))
     steps = list(_ladder(case, "paper"))
     with suppress(InputError):
@@ -180,13 +180,13 @@ def theorem_three(case: Case) -> Outcome:
 
 
 @claim("mixture-ratio", "Conjecture: the mixture rule’s E τ approaches T* log(1/δ)", Origin.OURS)
-def mixture_ratio(case: Case) -> Outcome:
+def mixture_ratio(case: Case) -> Judgement:
     # At these δ the log t in β still adds a hundredth or so to the slope.
     return _limit_of_ratio(case, "mixture", 1, 1.02)
 
 
 @claim("pull-shares", "The shares of the pulls converge to w*")
-def pull_shares(case: Case) -> Outcome:
+def pull_shares(case: Case) -> Judgement:
     ladder = _ladder(case, "paper")
     distances = [
         _Estimate.of(np.abs(step.pulls / step.stopping_times[:, None] - step.weights).max(axis=1))
@@ -209,5 +209,5 @@ def pull_shares(case: Case) -> Outcome:
         (step.mean_stopping_time, distance.mean, distance.margin)
         for step, distance in zip(ladder, distances, strict=True)
     ]
-    outcome = Outcome(verdict, evidence, f"within {number(last.mean, 2)}")
+    outcome = Judgement(verdict, evidence, f"within {number(last.mean, 2)}")
     return with_table(outcome, ("mean τ", "distance", "margin"), rows)

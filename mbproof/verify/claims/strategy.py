@@ -17,7 +17,7 @@ from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, shared
-from mbproof.verify.claim import Origin, Outcome, claim
+from mbproof.verify.claim import Judgement, Origin, claim
 from mbproof.verify.claims.judging import (
     Bound,
     Equation,
@@ -42,7 +42,7 @@ _OUTCOMES, _OUTCOME_WORK = 150, 10
 
 
 @claim("allocation", "w* and T* meet Theorem 1’s optimality conditions")
-def allocation(case: Case) -> Outcome:
+def allocation(case: Case) -> Judgement:
     case.require_conditions()
     case.afford(70)
     family = PreciseFamily(case.model, ctx.prec // 4)
@@ -73,7 +73,7 @@ def _optimality(
 
 
 @claim("statistic", "The statistic Z has the sign of the difference in means")
-def statistic(case: Case) -> Outcome:
+def statistic(case: Case) -> Judgement:
     case.require_conditions()
     case.afford(8)
     arms = [(n, case.mean_at(Fraction(share))) for n, share in ((3, "1"), (40, "3/5"), (7, "0"))]
@@ -97,7 +97,7 @@ def _statistics(case: Case, arms: list[tuple[int, Exact]]) -> Iterator[Equation]
 
 
 @claim("uniform-deviation", "An arm’s N·D ever passes β/2 with probability at most δ/K")
-def uniform_deviation(case: Case) -> Outcome:
+def uniform_deviation(case: Case) -> Judgement:
     """The sum over n of the exact probabilities bounds it from above, and each one from below."""
     case.require_conditions()
     constant = constant_bound(case.model, "sharp")
@@ -115,7 +115,7 @@ def uniform_deviation(case: Case) -> Outcome:
             if at.exponent >= levels[at.n - 1] and tail > allowed:
                 where = f"at θ = {at.theta}, n = {at.n}, from state {state}"
                 found = f"{where}, the probability is already {number(tail)}"
-                return Outcome(Verdict.REFUTED, f"{found}, above δ/K = {_DELTA / _ARMS}")
+                return Judgement(Verdict.REFUTED, f"{found}, above δ/K = {_DELTA / _ARMS}")
             by_time = crossing[at.theta, state]
             by_time[at.n, at.lower] = by_time.get((at.n, at.lower), arb(0)).max(tail)
     totals = [sum(by_time.values(), arb(0)) for by_time in crossing.values()]
@@ -130,7 +130,7 @@ def uniform_deviation(case: Case) -> Outcome:
         f"{listed(case.thetas)}, the probability within an arm’s first {swept.steps} transitions "
         f"is at most {number(greatest * 1.001)}, by exact tails"
     )
-    return Outcome(Verdict.CERTIFIED, evidence, f"{number(greatest / allowed, 2)} of δ/K")
+    return Judgement(Verdict.CERTIFIED, evidence, f"{number(greatest / allowed, 2)} of δ/K")
 
 
 def _half_threshold(case: Case, constant: float) -> tuple[arb, arb]:
@@ -145,7 +145,7 @@ def _half_threshold(case: Case, constant: float) -> tuple[arb, arb]:
 @claim(
     "mixture-martingale", "The mixture W has mean 1, and is at least exp(n D − r)/Γ", Origin.OURS
 )
-def mixture_martingale(case: Case) -> Outcome:
+def mixture_martingale(case: Case) -> Judgement:
     case.require_conditions()
     model, theta = case.model, case.thetas[len(case.thetas) // 2 + 1]
     case.afford(_INTEGRAL_INVERSIONS + _OUTCOME_WORK * model.support.sum() / case.inversion_work)
@@ -159,16 +159,16 @@ def mixture_martingale(case: Case) -> Outcome:
     error = 10.0 ** (2 - _INTEGRAL_DIGITS)
     for state, mean in zip(model.states, law.means, strict=True):
         if not abs(float(mean) - 1) <= error:
-            return Outcome(Verdict.REFUTED, f"{scope}, the mean from {state} is {float(mean)}")
+            return Judgement(Verdict.REFUTED, f"{scope}, the mean from {state} is {float(mean)}")
     bound = Bound.of(case.constants.spread, case.stated.constant)
     share = 1 / (ball_of(law.least_ratio) * bound.least)
     tightest = f"the lower bound reaches {number(share)} of W"
     if share > bound.doubt * (1 + error):
-        return Outcome(Verdict.REFUTED, f"{scope}, {tightest}")
+        return Judgement(Verdict.REFUTED, f"{scope}, {tightest}")
     if share > 1 + error:
-        return Outcome(Verdict.UNDECIDED, "the enclosure of Γ is too wide to decide")
+        return Judgement(Verdict.UNDECIDED, "the enclosure of Γ is too wide to decide")
     evidence = f"{scope}, each start’s mean equals 1, to {_INTEGRAL_DIGITS - 2} digits"
-    return Outcome(Verdict.CHECKED, f"{evidence}, and {tightest}", f"{number(share)} of W")
+    return Judgement(Verdict.CHECKED, f"{evidence}, and {tightest}", f"{number(share)} of W")
 
 
 @shared
@@ -182,7 +182,7 @@ def rule_table(case: Case) -> "Table":
 
 
 @claim("mixture-penalty", "The r in use is never below the true r", Origin.OURS)
-def mixture_penalty(case: Case) -> Outcome:
+def mixture_penalty(case: Case) -> Judgement:
     case.require_conditions()
     counts = (100, 1, 10**4, *((10, 10**6) if case.thorough else ()))
     points = list(product(counts, map(Fraction, ("1/2", "1", "1/10", "0"))))
@@ -193,12 +193,12 @@ def mixture_penalty(case: Case) -> Outcome:
         used = rule_table(case).penalty(n, mean) * float(case.stated.threshold)
         true = float(reference.mixture_penalty(family, n, mean))
         if not used >= true * (1 - 1e-8):
-            return Outcome(Verdict.REFUTED, f"r({n}, {mean:g}) is {true:.8g}; in use, {used:.8g}")
+            return Judgement(Verdict.REFUTED, f"r({n}, {mean:g}) is {true:.8g}; in use, {used:.8g}")
         rows.append((n, mean, true, used))
     gaps = [used - true for *_, true, used in rows]
     evidence = (
         f"at {len(rows)} points (n, x), against the integral to {_INTEGRAL_DIGITS - 2} digits, the "
         f"r in use is higher by {min(gaps):.3f} to {max(gaps):.3f}"
     )
-    outcome = Outcome(Verdict.CHECKED, evidence, f"{min(gaps):.3f} above")
+    outcome = Judgement(Verdict.CHECKED, evidence, f"{min(gaps):.3f} above")
     return with_table(outcome, ("n", "x", "true r", "r in use"), sorted(rows))

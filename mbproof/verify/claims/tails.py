@@ -15,7 +15,7 @@ from mbproof.bounds.tail_study import Study, study_tail
 from mbproof.model.numbers import Exact, to_ball, to_float
 from mbproof.precise.digits import accurate, ball_of
 from mbproof.verify.case import Case, shared
-from mbproof.verify.claim import Origin, Outcome, claim
+from mbproof.verify.claim import Judgement, Origin, claim
 from mbproof.verify.claims.family import independent_case
 from mbproof.verify.claims.judging import (
     Bound,
@@ -41,7 +41,7 @@ Prefactors = Callable[[Deviation], list[arb] | None]
 
 def _against_tails(
     case: Case, swept: Sweep, prefactors: Prefactors, doubt: arb | None = None
-) -> Outcome:
+) -> Judgement:
     """Tail ≤ prefactor · exp(−n D), with the worst start's ratios at the last n as the table."""
     peak, rate = Peak(), to_ball(case.stated.rate)
     last: dict[tuple[Fraction, float], float] = defaultdict(float)
@@ -64,7 +64,7 @@ def _against_tails(
 
 
 @claim("theorem-2", "Theorem 2: a member’s tail is at most C² exp(−n D)")
-def theorem_two(case: Case) -> Outcome:
+def theorem_two(case: Case) -> Judgement:
     case.require_conditions()
     swept, bound = sweep(case), Bound.of(case.constants.sharp, case.stated.constant, 2)
     factors = [bound.least] * case.model.size
@@ -73,7 +73,7 @@ def theorem_two(case: Case) -> Outcome:
 
 
 @claim("theorem-2-generator", "Under P itself, C suffices in place of C²")
-def theorem_two_at_zero(case: Case) -> Outcome:
+def theorem_two_at_zero(case: Case) -> Judgement:
     case.require_conditions()
     swept, bound = sweep(case), Bound.of(case.constants.sharp, case.stated.constant)
     factors = [bound.least] * case.model.size
@@ -82,7 +82,7 @@ def theorem_two_at_zero(case: Case) -> Outcome:
 
 
 @claim("cramer-chernoff", "Equal rows give the Cramér–Chernoff bound exp(−n D)")
-def cramer_chernoff(case: Case) -> Outcome:
+def cramer_chernoff(case: Case) -> Judgement:
     equal, note = independent_case(case)
     factors = [to_ball(case.stated.constant)] * case.model.size
     outcome = _against_tails(equal, sweep(equal, 0.15), lambda _: factors)
@@ -90,7 +90,7 @@ def cramer_chernoff(case: Case) -> Outcome:
 
 
 @claim("pointwise-bound", "A tail is at most (h(x)/min h) exp(−n D), for every P", Origin.OURS)
-def pointwise_bound(case: Case) -> Outcome:
+def pointwise_bound(case: Case) -> Judgement:
     swept, enclosures, factor = sweep(case), case.enclosures, to_ball(case.stated.constant)
 
     @cache
@@ -109,7 +109,7 @@ def pointwise_bound(case: Case) -> Outcome:
 
 
 @claim("likelihood-ratio", "The likelihood ratio of two members is a martingale", Origin.OURS)
-def likelihood_ratio(case: Case) -> Outcome:
+def likelihood_ratio(case: Case) -> Judgement:
     scope = f"for each pair from {listed(case.thetas)}: each transition, and the mean at n = "
     return agreement(_likelihood_ratios(case), f"{scope}{_MARTINGALE_STEPS}")
 
@@ -150,7 +150,7 @@ def stationary_study(case: Case) -> tuple[Study, arb]:
 
 
 @claim("earlier-bounds", "The earlier bounds hold, and none has a larger exponent")
-def earlier_bounds(case: Case) -> Outcome:
+def earlier_bounds(case: Case) -> Judgement:
     study, rate = stationary_study(case)
     assert study.n is not None
     bounds = [study.bounds[key] for key in _EARLIER if study.bounds[key].applies]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from mbproof.display import Displayed
 from mbproof.errors import InputError, whole_number
 from mbproof.exact.budget import DEFAULT_SECONDS, Budget, BudgetError, size_of
 from mbproof.exact.family import ExactFamily
@@ -16,6 +15,8 @@ from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_float
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of
 from mbproof.progress import Progress, unreported
+from mbproof.report.blocks import Block, Table
+from mbproof.report.described import Described
 from mbproof.report.verdict import Check, Verdict
 from mbproof.verify.compare import Call, Tolerance, compare_families, worst
 from mbproof.verify.derivation.printed import PrintedFamily, PrintedFormulas
@@ -27,7 +28,7 @@ _MAX_SPREAD = Fraction(10**100)
 
 
 @dataclass(frozen=True)
-class Derivation(Displayed):
+class Derivation(Described):
     """A model's formulas as plain text, and the verdicts on them."""
 
     family: ExactFamily
@@ -41,6 +42,11 @@ class Derivation(Displayed):
     @property
     def listing(self) -> Listing:
         return self.family.listing
+
+    def describe(self) -> list[Block]:
+        """The family's formulas, and the verdicts on them."""
+        rows = [(check.verdict, check.statement) for check in self.checks]
+        return [*self.family.describe(), Table(("verdict", "statement"), rows)]
 
 
 def derive_family(

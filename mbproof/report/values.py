@@ -1,0 +1,66 @@
+"""Exact values, formulas, vectors and matrices as `Math`, whichever tier they come from."""
+
+from fractions import Fraction
+from typing import Any
+
+from mbproof.report.blocks import Equations, Math
+from mbproof.report.numbers import number
+
+# Past this many rows, columns or characters, the rest is left out.
+MAX_SIDE = 12
+_MAX_LENGTH = 1500
+_MAX_FRACTION_BITS = 64
+
+
+def value(shown: Any, digits: int = 10) -> Math:
+    """A number or a SymPy formula, or a vector or matrix of them. Short fractions stay exact."""
+    if hasattr(shown, "tolist"):
+        shown = shown.tolist()
+    if isinstance(shown, Math):
+        return shown
+    if isinstance(shown, list | tuple):
+        return _array(shown, digits)
+    if isinstance(shown, Fraction):
+        sign, (top, bottom) = "-" * (shown < 0), abs(shown).as_integer_ratio()
+        if max(top, bottom).bit_length() <= _MAX_FRACTION_BITS:
+            latex = rf"\frac{{{top}}}{{{bottom}}}" if bottom > 1 else str(top)
+            return Math(str(shown), sign + latex)
+    if hasattr(shown, "free_symbols"):
+        import sympy
+
+        return unless_long(Math(str(shown), sympy.latex(shown)))
+    return number(shown, digits)
+
+
+def unless_long(formula: Math) -> Math:
+    if len(formula.latex) <= _MAX_LENGTH:
+        return formula
+    return Math("(too long to show)", r"\text{(too long to show)}")
+
+
+def equations(*lines: tuple[str, str, Any]) -> Equations:
+    """Each line is a name as plain text, the name as LaTeX, and its `value`, or None to omit it."""
+    known = [(Math(plain, latex), value(x)) for plain, latex, x in lines if x is not None]
+    return Equations([(name, Math(f"= {x.plain}", f"= {x.latex}")) for name, x in known])
+
+
+def _array(entries: Any, digits: int) -> Math:
+    rows = [row if isinstance(row, list | tuple) else [row] for row in entries]
+    if all(len(row) == 1 for row in rows):
+        rows = [[row[0] for row in rows]]
+    cells = [
+        [value(entry, digits) for entry in row[:MAX_SIDE]]
+        + [Math("…", r"\cdots")] * (len(row) > MAX_SIDE)
+        for row in rows[:MAX_SIDE]
+    ]
+    if len(rows) > MAX_SIDE:
+        cells.append([Math("⋮", r"\vdots")] * len(cells[0]))
+    widths = [max(len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
+    plain = (
+        "[" + "  ".join(cell.plain.rjust(n) for cell, n in zip(row, widths, strict=True)) + "]"
+        for row in cells
+    )
+    body = r" \\ ".join(" & ".join(cell.latex for cell in row) for row in cells)
+    # LaTeX's pmatrix stops at ten columns.
+    latex = rf"\left(\begin{{array}}{{{'c' * max(len(widths), 1)}}} {body} \end{{array}}\right)"
+    return Math("\n".join(plain), latex)
