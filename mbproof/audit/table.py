@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from mbproof.errors import InputError, quoted
-from mbproof.files.text import read_rows
+from mbproof.files.cells import split_cells
 from mbproof.files.typed import with_decimal_point
 
 Column = Sequence[str]
@@ -49,7 +49,7 @@ class Columns:
 
 def find_columns(text: str, chosen: Sequence[str] | None) -> Columns:
     """`chosen` gives the arms' and the rewards' column, by heading or by position from 1."""
-    heading, rows = _split(read_rows(text), chosen)
+    heading, rows = _split(split_cells(text).rows, chosen)
     heading = heading or _commented_heading(text, len(rows[0]), chosen)
     columns: list[Column] = list(zip(*rows, strict=True))
     names = [_plain(name) for name in heading] or [""] * len(columns)

@@ -1,45 +1,94 @@
-"""Reading users' files: as text, as JSON, and as rows of cells."""
+"""Users' files and standard input, as bytes, as text and as JSON."""
 
-import csv
 import io
 import json
-import re
+import os
+import sys
 from collections import Counter
 from decimal import Decimal
-from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from mbproof.errors import InputError, quoted
 
 MAX_FILE_BYTES = 128 * 2**20
-_NO_DATA = re.compile(r'\s*(?:$|#+(?:\s|$)|"?sep=."?\s*$|(?:\| *:?-{3,}:? *)+\|\s*$)')
 
 
-def read_text(path: str | Path) -> str:
+class Source:
+    """A file, or standard input for "-", that can be read again and again.
+
+    A pipe can be read only once, so its bytes are kept. A workbook's sheet is chosen as
+    "book.xlsx#Sheet2".
+    """
+
+    def __init__(self, path: str | Path, max_bytes: int = MAX_FILE_BYTES) -> None:
+        self.name = "standard input" if str(path) == "-" else str(path)
+        self.path, self.sheet = split_sheet(path)
+        self._piped: bytes | None = None
+        try:
+            if str(path) == "-":
+                self._piped = sys.stdin.buffer.read(max_bytes + 1)
+            elif not self.path.is_file():
+                with self.path.open("rb") as pipe:
+                    self._piped = pipe.read(max_bytes + 1)
+            with self.open() as file:
+                self.size = file.seek(0, os.SEEK_END)
+        except OSError as error:
+            raise InputError(f"cannot read {self.name}: {error.strerror}") from None
+        if self.size > max_bytes:
+            raise InputError(f"{self.name} is larger than the limit of {max_bytes >> 20:,} MiB")
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def text(self) -> str:
+        return decode(self.read(), self.name)[0]
+
+
+SourceLike = Source | str | Path
+
+
+def source_of(given: SourceLike) -> Source:
+    return given if isinstance(given, Source) else Source(given)
+
+
+def split_sheet(path: str | Path) -> tuple[Path, str | None]:
+    """The file and the sheet that "book.xlsx#Sheet2" names."""
+    book, _, sheet = str(path).rpartition("#")
+    if book.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods")) and not os.path.exists(path):
+        return Path(book), sheet
+    return Path(path), None
+
+
+def decode(data: bytes, name: str) -> tuple[str, str]:
+    """The text, with "\\n" for every line end, and its encoding."""
+    from bs4.dammit import UnicodeDammit
+
+    # A byte-order mark decides; without one, the first of these encodings that fits does.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or "\0" in text:
+        raise InputError(f"{name} is not a text file; save it as .xlsx, or as CSV in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n"), decoded.original_encoding or "utf-8"
+
+
+def read_text(source: SourceLike) -> str:
     """The file's text, with "\\n" for every line end."""
-    from charset_normalizer import from_bytes
-
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{path} is not a text file; save it as CSV or text, in UTF-8")
-    return io.StringIO(str(text).removeprefix("\ufeff"), newline=None).read()
+    return source_of(source).text()
 
 
-def read_json(path: str | Path) -> Any:
+def read_json(source: SourceLike) -> Any:
     """A JSON document, its decimals kept exactly as `Decimal`."""
-    text = read_text(path)
+    source = source_of(source)
+    text = source.text()
     try:
         return json.loads(text, parse_float=Decimal, object_pairs_hook=without_repeats)
     except (ValueError, ArithmeticError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from None
+        raise InputError(f"{source.name} is not valid JSON: {error}") from None
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -47,29 +96,3 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise ValueError(f"the key {quoted(key)} is given twice")
     return found
-
-
-def read_rows(text: str) -> list[list[str]]:
-    """The trimmed cells of a table split by tabs, semicolons, commas, bars or spaces.
-
-    Blank rows, lines that begin with "# ", a "sep=" line and Markdown's rule are left out.
-    """
-    lines = list(filterfalse(_NO_DATA.match, text.split("\n")))
-    # Titles come first and notes last, so the rows in between tell the delimiter.
-    sample = [re.sub(r'"[^"]*"|\[\d*,\d*\]', "0", line) for line in lines[:200]]
-    delimiter = " "
-    for candidate in "\t;,|":
-        splits = sum(candidate in line.strip(" " + candidate) for line in sample)
-        if splits >= 2 and 2 * splits >= sum(bool(re.search(r"\d", line)) for line in sample):
-            delimiter = candidate
-            break
-    if delimiter == " ":
-        lines = [line.strip().expandtabs() for line in lines]
-    try:
-        reader = csv.reader(
-            (line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True
-        )
-        rows = [[cell.strip() for cell in row] for row in reader]
-    except csv.Error as error:
-        raise InputError(f"cannot read the table: {error}; check its quotes") from None
-    return [row for row in rows if any(row)]

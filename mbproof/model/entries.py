@@ -1,6 +1,5 @@
 """Checking what was given for P: its shape, its signs and its row sums."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted, require_at_most
+from mbproof.files.labels import column_order, moves_a_name, state_names
 from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, to_exact
 
 MAX_STATES = 2_000
@@ -32,46 +32,9 @@ def by_state(values: Any, states: Sequence[str], what: str) -> list[Any]:
     named = {str(key): value for key, value in values.items()}
     if sorted(named) == sorted(states):
         return [named[state] for state in states]
-    if isinstance(values, Mapping) or _moves_a_name(list(named), states):
+    if isinstance(values, Mapping) or moves_a_name(list(named), states):
         raise InputError(f"{what} names other states than P does; list the same states in both")
     return list(values)
-
-
-def _moves_a_name(heading: Sequence[str], labels: Sequence[str]) -> bool:
-    if is_numbering(heading) and is_numbering(labels):
-        return False
-    position = {name: y for y, name in enumerate(heading)}
-    return any(position.get(label, x) != x for x, label in enumerate(labels))
-
-
-def is_numbering(cells: Sequence[str]) -> bool:
-    """Whether these are labels that a program made up: 0, 1, 2 or V1, V2, V3 or [,1], [,2]."""
-    digits = [re.sub(r"^[VX]|[\[\],]", "", cell) for cell in cells]
-    return any(digits == [str(start + i) for i in range(len(cells))] for start in (0, 1))
-
-
-def column_order(heading: list[str], labels: list[str]) -> list[int]:
-    """For each row's label, the column that belongs to it."""
-    if sorted(heading) != sorted(labels):
-        # Programs respell headings ("a b" as "a.b"), which is harmless; moving one is not.
-        heading, labels = ([name.casefold() for name in names] for names in (heading, labels))
-    if sorted(heading) == sorted(labels):
-        position = {name: y for y, name in enumerate(heading)}
-        return [position[label] for label in labels]
-    if _moves_a_name(heading, labels):
-        stray = next(label for label in labels if label not in heading)
-        raise InputError(
-            f"the rows and the columns name different states (no column is {quoted(stray)}); "
-            "list the same states in both"
-        )
-    return list(range(len(labels)))
-
-
-def state_names(heading: list[str] | None, labels: list[str] | None) -> list[str] | None:
-    """The rows' labels, unless only the columns' say something."""
-    if heading and (not labels or (is_numbering(labels) and not is_numbering(heading))):
-        return heading
-    return labels
 
 
 def labelled_rows(matrix: Any) -> tuple[Any, list[str] | None]:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from mbproof.errors import InputError, quoted
-from mbproof.files.text import read_json, read_rows, read_text
+from mbproof.files.cells import split_cells
+from mbproof.files.matrix import read_matrix
+from mbproof.files.syntax import names_in
+from mbproof.files.text import read_json, read_text
 from mbproof.files.typed import split_list, split_matrix
 from mbproof.model.model import Model
 from mbproof.model.numbers import exact_text
-from mbproof.model.syntax import names_in
-from mbproof.model.table import read_table
 
 _BUILTIN_FOLDER = Path(__file__).with_name("builtin")
 BUILTINS = ("two_state", "bernoulli", "three_state", "four_state", "land_of_oz", "hamilton")
@@ -124,7 +125,7 @@ def _read_file(path: Path, parameters: Collection[str]) -> dict[str, Any]:
     bracketed = stripped.rstrip(";)'. \n").endswith(("]", "}")) and "[," not in text
     if "\n" not in stripped or bracketed:
         return {"P": text}
-    return read_table(read_rows(text), parameters)
+    return read_matrix(split_cells(text).rows, parameters)
 
 
 def _model_keys(document: Any, path: Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted
+from mbproof.files.syntax import NAME
 from mbproof.model import cycles, entries, graph
 from mbproof.model.explicit import ExplicitConstant, explicit_constant
 from mbproof.model.numbers import (
@@ -21,7 +22,6 @@ from mbproof.model.numbers import (
     to_float,
     to_sympy,
 )
-from mbproof.model.syntax import NAME
 from mbproof.report.blocks import Block, Paragraph
 from mbproof.report.described import Described
 from mbproof.report.values import MAX_SIDE, equations, value

@@ -10,7 +10,7 @@ from numbers import Rational, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mbproof.errors import InputError, quoted, require_at_most
-from mbproof.model.syntax import parse
+from mbproof.files.syntax import parse
 
 if TYPE_CHECKING:
     from flint import arb

@@ -9,7 +9,8 @@ from mbproof.conformance.interface import METHODS, unboxed
 from mbproof.conformance.subjects.replies import UNSUPPORTED, Reply, parse_json, reply_from
 from mbproof.conformance.vectors.cases import Case
 from mbproof.errors import InputError, quoted
-from mbproof.files.text import read_rows, read_text
+from mbproof.files.cells import split_cells
+from mbproof.files.text import read_text
 from mbproof.files.typed import with_decimal_point
 
 FORMAT = "mbproof-results"
@@ -105,7 +106,7 @@ def _lines(text: str, path: str | Path, as_document: ValueError) -> Messages:
 
 def _table(text: str, path: str | Path) -> Messages:
     """Under the headings id and value. A vector takes several such columns, or one cell."""
-    rows = read_rows(text)
+    rows = split_cells(text).rows
     start = next((i for i, row in enumerate(rows) if "id" in map(str.lower, row)), len(rows))
     heading = [cell.lower() for row in rows[start : start + 1] for cell in row]
     # Every id has a slash, which sets aside units above the results, and totals and notes below.

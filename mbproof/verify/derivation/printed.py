@@ -13,9 +13,9 @@ from mbproof.exact.listing import leaves
 from mbproof.exact.ring import nested
 from mbproof.exact.root import largest_root
 from mbproof.exact.stable import refine
+from mbproof.files.syntax import parse
 from mbproof.model.balls import whole_power
 from mbproof.model.numbers import Exact, to_ball
-from mbproof.model.syntax import parse
 from mbproof.precise.digits import real_of
 
 Values = Callable[[str], Any]

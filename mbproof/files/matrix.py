@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from mbproof.errors import InputError, quoted
+from mbproof.files.labels import column_order, is_numbering, state_names
+from mbproof.files.syntax import NUMBER, names_in
 from mbproof.files.typed import with_decimal_point
-from mbproof.model.entries import column_order, is_numbering, state_names
-from mbproof.model.syntax import NUMBER, names_in
 
 _REWARD_HEADINGS = ("f", "reward", "rewards")
 _TOTAL_HEADINGS = ("total", "sum", "all", "row sum", "grand total")
@@ -15,7 +15,7 @@ _PAIR_HEADINGS = (["from", "to"], ["source", "target"], ["var1", "var2"])
 _MAX_TITLES = 10
 
 
-def read_table(rows: list[list[str]], parameters: Collection[str]) -> dict[str, Any]:
+def read_matrix(rows: list[list[str]], parameters: Collection[str]) -> dict[str, Any]:
     """`P`, and `states` and `f` where the table has them."""
 
     def is_word(cell: str) -> bool:
