@@ -13,8 +13,8 @@ from flint import arb
 from mbproof.bounds.enclosure import Enclosure, float_above, float_below
 from mbproof.bounds.ratio.caps import ratio_caps
 from mbproof.bounds.ratio.lumping import MAX_LUMPED_STATES, lumped
+from mbproof.bounds.ratio.scaled import Budget, Floats
 from mbproof.bounds.ratio.search import RatioSearch
-from mbproof.bounds.ratio.tilted import Budget, Floats
 from mbproof.errors import InputError
 from mbproof.model import Model, model_of
 from mbproof.model.graph import Condition

@@ -9,7 +9,8 @@ from flint import arb, arb_mat
 from mbproof.model import Model
 from mbproof.model.graph import reachable
 from mbproof.model.numbers import Exact, sign_of
-from mbproof.precise.digits import TooCoarse, accurate
+from mbproof.model.precision import TooCoarse
+from mbproof.precise.digits import accurate
 
 _SQUARINGS = 56
 

@@ -8,8 +8,8 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.routes.chain import MAX_STEPS
+from mbproof.bounds.study import Study
 from mbproof.bounds.study_text import short, start_text
-from mbproof.bounds.tail_study import Study
 from mbproof.model.numbers import Exact, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import Real, ball_of

@@ -6,8 +6,8 @@ from typing import Any
 import mpmath
 from flint import arb
 
+from mbproof.bounds.study import Plan, Study
 from mbproof.bounds.tail_bounds import TailBound
-from mbproof.bounds.tail_study import Plan, Study
 from mbproof.bounds.tails import Tail
 from mbproof.model.numbers import Exact, exact_text, to_ball
 from mbproof.model.precision import working_bits

@@ -12,14 +12,14 @@ from functools import cached_property, reduce
 import numpy as np
 from flint import arb, arb_mat
 
-from mbproof.bounds.routes.chain import Chain, with_enough_bits
+from mbproof.bounds.routes.chain import Chain
 from mbproof.bounds.sharp import constants
 from mbproof.bounds.spectrum import absolute_gap, contracts, is_reversible, spectral_gap
 from mbproof.bounds.tails import exact_level
 from mbproof.errors import InputError, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact
-from mbproof.model.precision import working_bits
+from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import Real, accurate, ball_of, real_above, real_below
 from mbproof.report.blocks import Block, Math, Paragraph
 from mbproof.report.described import Described

@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import float_above, float_below
-from mbproof.bounds.routes.chain import Chain, with_enough_bits
+from mbproof.bounds.routes.chain import Chain
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.routes.walk import Floats, Walk
 from mbproof.bounds.tail_bounds import exact_delta, tail_bounds
@@ -18,7 +18,7 @@ from mbproof.bounds.tails import USUAL_WORK, exact_level, tail_probability
 from mbproof.errors import InputError
 from mbproof.model import Model
 from mbproof.model.numbers import sign_of, to_ball, to_exact
-from mbproof.model.precision import working_bits
+from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import accurate
 from mbproof.progress import Progress, unreported
 

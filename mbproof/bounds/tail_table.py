@@ -17,13 +17,13 @@ from gmpy2 import gcd as gmp_gcd
 from gmpy2 import mpz, unpack
 from numpy.typing import NDArray
 
-from mbproof.bounds.routes.chain import MAX_STEPS, STATIONARY, Chain, with_enough_bits
+from mbproof.bounds.routes.chain import MAX_STEPS, STATIONARY, Chain
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.routes.polynomial import Weights
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, settle, to_ball
-from mbproof.model.precision import working_bits
+from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import accurate
 from mbproof.progress import Progress
 

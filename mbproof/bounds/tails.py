@@ -10,7 +10,7 @@ from math import ceil, inf, log2, sqrt
 from flint import arb, arb_poly, ctx, fmpz_mat
 from gmpy2 import mpz
 
-from mbproof.bounds.routes.chain import MAX_STEPS, Chain, exact_number, with_enough_bits
+from mbproof.bounds.routes.chain import MAX_STEPS, Chain, exact_number
 from mbproof.bounds.routes.common import TooMuchWork
 from mbproof.bounds.routes.enclosure import MAX_DIGITS, TailEnclosure
 from mbproof.bounds.routes.floats import float_tail
@@ -29,6 +29,7 @@ from mbproof.bounds.tail_table import fractions, table_tail, table_work
 from mbproof.errors import InputError, whole_number
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_ball, to_exact
+from mbproof.model.precision import with_enough_bits
 from mbproof.precise.digits import accurate, floor_of, power_of_two, real_above, real_below
 from mbproof.progress import Progress, unreported
 

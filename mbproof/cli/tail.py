@@ -13,7 +13,7 @@ from mbproof.cli.options import Output, json_option, model_options, number_list,
 from mbproof.errors import InputError, whole_number
 
 if TYPE_CHECKING:
-    from mbproof.bounds.tail_study import Study
+    from mbproof.bounds.study import Study
     from mbproof.model import Model
 
 # Past this many steps a fraction fills screens, and costs far more than an enclosure.
@@ -66,8 +66,8 @@ def command(
     The tail at a given n:           mbproof tail two_state --mean 4/5 --n 100
     """
     from mbproof.bounds.routes.enclosure import MAX_DIGITS
+    from mbproof.bounds.study import study_tail
     from mbproof.bounds.study_text import document
-    from mbproof.bounds.tail_study import study_tail
     from mbproof.files.typed import with_decimal_point
     from mbproof.files.writing import write_all
 

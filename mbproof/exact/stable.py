@@ -12,13 +12,13 @@ from typing import Any
 import mpmath
 import numpy as np
 import sympy
-from flint import arb
+from flint import arb, ctx
 
 from mbproof.errors import InputError
 from mbproof.exact.ring import Expr
 from mbproof.model.balls import enclose
 from mbproof.model.numbers import Exact, to_ball, to_exact, to_sympy
-from mbproof.model.precision import working_bits
+from mbproof.model.precision import PrecisionLimit, TooCoarse, with_enough_bits
 
 MAX_BITS = 2**22
 
@@ -29,20 +29,25 @@ def refine(attempt: Callable[[], tuple[list[arb], list[arb]]], bits: int) -> lis
     It returns (results, intermediate values). Balls cannot show that a result is zero; one is
     taken to be when it vanishes far below anything that those values' sizes could explain.
     """
-    precision = bits + 64
-    while precision <= MAX_BITS:
-        with working_bits(precision):
-            results, steps = attempt()
+
+    def narrow_results() -> list[arb]:
+        results, steps = attempt()
         loose = [ball for ball in results if ball.rel_accuracy_bits() < bits]
         if not loose:
             return results
-        if precision > 4096 + 8 * bits + 8 * max(map(_span, steps), default=0):
+        if ctx.prec > 4096 + 8 * bits + 8 * max(map(_span, steps), default=0):
             if all(ball.is_finite() and ball.contains(0) for ball in loose):
                 return [arb(0) if ball.contains(0) else ball for ball in results]
-            if precision > MAX_BITS // 16:
-                break
-        precision *= 3
-    raise InputError("the formula is undefined there, or cancels too far; use PreciseFamily")
+            if ctx.prec > MAX_BITS // 16:
+                raise PrecisionLimit
+        raise TooCoarse
+
+    try:
+        return with_enough_bits(narrow_results, bits + 64, MAX_BITS)
+    except PrecisionLimit:
+        raise InputError(
+            "the formula is undefined there, or cancels too far; use PreciseFamily"
+        ) from None
 
 
 def _span(ball: arb) -> int:

@@ -10,12 +10,11 @@ from math import ceil, log2
 from typing import Any, TypeAlias
 
 import mpmath
-from flint import arb, fmpq
+from flint import arb, ctx, fmpq
 from mpmath.libmp import MPZ, from_man_exp
 
-from mbproof.errors import InputError
 from mbproof.model.numbers import Exact, sign_of, to_ball
-from mbproof.model.precision import working_bits
+from mbproof.model.precision import TooCoarse, with_enough_bits
 
 Real: TypeAlias = Any  # mpmath.mpf
 Matrix: TypeAlias = Any  # mpmath.matrix
@@ -24,14 +23,11 @@ MAX_EXTRA_BITS = 2**16
 GUARD_BITS = 28
 
 
-class TooCoarse(ArithmeticError):
-    """A step could not be verified at the working precision."""
-
-
 def accurate(ball: arb, bits: int) -> arb:
     """The ball, if that many of its leading bits are known."""
-    if not ball.is_finite() or ball.rel_accuracy_bits() < bits:
-        raise TooCoarse
+    reached = ball.rel_accuracy_bits() if ball.is_finite() else 0
+    if reached < bits:
+        raise TooCoarse(bits - reached if reached > 0 else 0)
     return ball
 
 
@@ -106,32 +102,20 @@ class Accuracy:
         thousands of bits past the ones asked for, are taken to be 0.
         """
         needed = self.bits + 4
-        bits = needed + GUARD_BITS
-        last = 2 * bits + self.extra_bits
-        while True:
-            bits = -(-bits // 32) * 32  # few distinct precisions, so that solves are shared
-            with working_bits(bits):
-                try:
-                    balls = enclose()
-                except TooCoarse:
-                    balls = [arb.nan()]
-            if bits >= last:
+        first = -(-(needed + GUARD_BITS) // 32) * 32
+        last = 2 * first + self.extra_bits
+
+        def attempt() -> list[Real]:
+            balls = list(enclose())
+            if ctx.prec == last:
                 floor = power_of_two(-self.vanishing_bits)
-                balls = [
-                    arb(0)
-                    if index < may_vanish and ball.contains(0) and ball.rad() < floor
-                    else ball
-                    for index, ball in enumerate(balls)
-                ]
-            reached = min(map(arb.rel_accuracy_bits, balls))
-            if reached >= needed:
-                return self._rounded(balls)
-            if bits >= last:
-                raise InputError(
-                    f"this value needs more than the precise tier's limit of {bits:,} working "
-                    "bits; use a smaller |θ|, or arguments that are further apart"
-                )
-            bits = min(last, bits + needed - reached + GUARD_BITS if reached > 0 else 2 * bits)
+                for index, ball in enumerate(balls[:may_vanish]):
+                    if ball.contains(0) and ball.rad() < floor:
+                        balls[index] = arb(0)
+            accurate(min(balls, key=arb.rel_accuracy_bits), needed)
+            return self._rounded(balls)
+
+        return with_enough_bits(attempt, first, last)
 
     @property
     def vanishing_bits(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -10,12 +11,11 @@ from flint import arb, ctx, fmpq, fmpq_mat
 
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_ball
-from mbproof.model.precision import working_bits
-from mbproof.precise.digits import GUARD_BITS, TooCoarse, around, balls_of, power_of_two
-from mbproof.precise.memo import lazy, per_precision
+from mbproof.model.precision import TooCoarse, per_precision, working_bits
+from mbproof.precise.digits import GUARD_BITS, around, balls_of, power_of_two
+from mbproof.precise.member import Anchor, BallMember
 from mbproof.precise.perron import enclose_perron
 from mbproof.precise.roots import approach_root
-from mbproof.precise.tilt import Anchor, Tilt
 
 _COLD_START_BITS = 320
 _ANCHORS_KEPT = 24
@@ -37,17 +37,17 @@ class Enclosures:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._sides: dict[tuple[int, int], Anchor] = {}
-        self._tilts: dict[object, Tilt] = {}
+        self._tilts: dict[object, BallMember] = {}
 
-    @lazy
+    @cached_property
     def dual(self) -> Callable[[Exact], Dual]:
         return per_precision(self._dual, 2**15)
 
-    @lazy
+    @cached_property
     def width(self) -> Callable[[], arb]:
         return per_precision(lambda: self._gap(self._end(1), -1), 16)
 
-    @lazy
+    @cached_property
     def _gap(self) -> Callable[[Exact, int], arb]:
         return per_precision(lambda mean, sign: to_ball(mean - self._end(sign)), 256)
 
@@ -61,7 +61,7 @@ class Enclosures:
             sides[bits, sign] = Anchor(self.model, sign, generator)
         return sides[bits, sign]
 
-    def at(self, theta: Exact) -> Tilt:
+    def at(self, theta: Exact) -> BallMember:
         # Hashing a Fraction would cost as much as a tenth of a small solve.
         ratio = theta.as_integer_ratio() if type(theta) is Fraction else None
         key, tilts = (ctx.prec, ratio or theta), self._tilts
@@ -71,11 +71,11 @@ class Enclosures:
             tilts[key] = self.tilt(arb(fmpq(*ratio)) if ratio else to_ball(theta))
         return tilts[key]
 
-    def tilt(self, theta: arb, near: Tilt | None = None) -> Tilt:
+    def tilt(self, theta: arb, near: BallMember | None = None) -> BallMember:
         anchor = self.anchor(-1 if theta.mid() < _ZERO else 1)
-        return Tilt(anchor, theta, near if near and near.anchor.sign == anchor.sign else None)
+        return BallMember(anchor, theta, near if near and near.anchor.sign == anchor.sign else None)
 
-    def mean(self, tilt: Tilt) -> arb:
+    def mean(self, tilt: BallMember) -> arb:
         mean = tilt.mean
         vanishes = mean.contains(_ZERO) and tilt.theta == 0 and self._is_resting_mean(Fraction(0))
         return _ZERO if vanishes else mean
@@ -94,15 +94,15 @@ class Enclosures:
         dual = self.dual(second)
         return self.dual(first).conjugate - dual.conjugate - dual.theta * to_ball(first - second)
 
-    def excess(self, tilt: Tilt, mean: Exact) -> arb:
+    def excess(self, tilt: BallMember, mean: Exact) -> arb:
         """μ(θ) − mean, accurate even when both are beside an end."""
         return tilt.offset - self._gap(mean, tilt.anchor.sign)
 
-    def divergence(self, mean: Exact, tilt: Tilt) -> arb:
+    def divergence(self, mean: Exact, tilt: BallMember) -> arb:
         """D(mean‖μ(θ))."""
         return self.dual(mean).conjugate - self._lead(tilt, mean)
 
-    def room(self, tilt: Tilt) -> tuple[arb, arb]:
+    def room(self, tilt: BallMember) -> tuple[arb, arb]:
         """How far μ(θ) is from the lower and from the upper end."""
         if tilt.anchor.sign > 0:
             return self.width() + tilt.offset, -tilt.offset
@@ -133,11 +133,11 @@ class Enclosures:
         conjugate = around(self._lead(before, mean), excess * (after.theta - before.theta))
         return Dual(before.theta.union(after.theta), conjugate)
 
-    def _lead(self, tilt: Tilt, mean: Exact) -> arb:
+    def _lead(self, tilt: BallMember, mean: Exact) -> arb:
         """θ mean − A(θ), whose maximum is A*(mean)."""
         return tilt.theta * self._gap(mean, tilt.anchor.sign) - tilt.root.log()
 
-    def _enclose_dual(self, mean: Exact, tilt: Tilt) -> Dual:
+    def _enclose_dual(self, mean: Exact, tilt: BallMember) -> Dual:
         """One interval Newton step, with A″ enclosed over a ball that proves to hold the root."""
         excess = self.excess(tilt, mean)
         radius = (2 * excess / tilt.variance).abs_upper()
@@ -150,12 +150,12 @@ class Enclosures:
         # A* has second derivative 1/A″, so it exceeds its tangent by excess²/2A″.
         return Dual(tilt.theta + step, self._lead(tilt, mean) - excess * step / 2)
 
-    def _approach(self, mean: Exact, visited: list[arb]) -> Tilt:
+    def _approach(self, mean: Exact, visited: list[arb]) -> BallMember:
         """Solve μ(θ) = mean in log odds, which are nearly linear in θ at both extremes."""
         odds = -self._gap(mean, -1) / self._gap(mean, 1)
         tilt = self.at(Fraction(0))
 
-        def evaluate(theta: arb) -> tuple[arb, arb, Tilt]:
+        def evaluate(theta: arb) -> tuple[arb, arb, BallMember]:
             nonlocal tilt
             visited.append(theta)
             if theta != tilt.theta:
@@ -194,7 +194,7 @@ class Enclosures:
             and mean == self._resting_mean
         )
 
-    @lazy
+    @cached_property
     def _resting_mean(self) -> Fraction:
         size = self.model.size
         generator = [[fmpq(*p.as_integer_ratio()) for p in row] for row in self.model.exact_P]

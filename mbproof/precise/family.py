@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -14,7 +15,6 @@ from mbproof.model.member import MEMBER_DEFINITION
 from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact, to_float
 from mbproof.precise.digits import Accuracy, Matrix, Real, are_equal, matrix_of
 from mbproof.precise.enclosures import Enclosures
-from mbproof.precise.memo import lazy
 from mbproof.precise.zeros import explainable_bits
 from mbproof.report.blocks import Block
 from mbproof.report.described import Described
@@ -218,7 +218,7 @@ class PreciseFamily(Described):
             bits += int(4 * abs(to_float(argument * (top - bottom))))
         return bits < self.accuracy.vanishing_bits
 
-    @lazy
+    @cached_property
     def _data_bits(self) -> int:
         return explainable_bits(chain(self.model.exact_f, *self.model.exact_P))
 

@@ -15,8 +15,8 @@ from typing import TypeAlias
 import numpy as np
 from flint import arb, arb_mat, ctx
 
-from mbproof.model.precision import working_bits
-from mbproof.precise.digits import TooCoarse, around, power_of_two
+from mbproof.model.precision import TooCoarse, working_bits
+from mbproof.precise.digits import around, power_of_two
 from mbproof.precise.eigen import MatrixPerron, Perron, TwoStatePerron
 
 Rows: TypeAlias = list[list[arb]]

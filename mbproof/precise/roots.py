@@ -4,14 +4,19 @@ from collections.abc import Callable
 
 from flint import arb, ctx
 
-from mbproof.precise.digits import TooCoarse, power_of_two
-from mbproof.precise.tilt import Tilt
+from mbproof.model.precision import TooCoarse
+from mbproof.precise.digits import power_of_two
+from mbproof.precise.member import BallMember
 
 _PATIENCE = 4
 
 
 def approach_root(
-    evaluate: Callable[[arb], tuple[arb, arb, Tilt]], start: arb, low: arb, high: arb, scale: arb
+    evaluate: Callable[[arb], tuple[arb, arb, BallMember]],
+    start: arb,
+    low: arb,
+    high: arb,
+    scale: arb,
 ) -> None:
     """Call `evaluate` until, at its last θ, an increasing function is 0 to half the precision.
 
@@ -62,7 +67,7 @@ def approach_root(
     raise TooCoarse
 
 
-def _corner(first: Tilt, second: Tilt) -> arb:
+def _corner(first: BallMember, second: BallMember) -> arb:
     """Where two tangents of A meet: about midway if A is smooth between them.
 
     A nearly decomposable chain's mean leaps at a corner of A, which this finds quadratically.

@@ -6,15 +6,14 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from mbproof.errors import InputError
-from mbproof.model.precision import working_bits
-from mbproof.precise.digits import TooCoarse
+from mbproof.model.precision import with_enough_bits
 from mbproof.report.verdict import Check, Verdict
 from mbproof.verify.case import Case, NotApplicable
 
 if TYPE_CHECKING:
-    from mbproof.bounds.tail_study import Study
+    from mbproof.bounds.study import Study
 
-_PRECISIONS = (192, 512, 1536)
+_FIRST_BITS, _MAX_BITS = 192, 1536
 
 
 class Origin(StrEnum):
@@ -72,17 +71,12 @@ class Claim:
     def _judge(self, case: Case) -> Judgement:
         if self.needs_values and not case.model.has_values:
             return Judgement(Verdict.NOT_APPLICABLE, "a parameter has no value")
-        for bits in _PRECISIONS:
-            try:
-                with working_bits(bits):
-                    return self.check(case)
-            except TooCoarse:
-                continue
-            except NotApplicable as reason:
-                return Judgement(Verdict.NOT_APPLICABLE, str(reason))
-            except InputError as limit:
-                return Judgement(Verdict.UNDECIDED, str(limit))
-        return Judgement(Verdict.UNDECIDED, f"{_PRECISIONS[-1]:,} working bits were too few")
+        try:
+            return with_enough_bits(lambda: self.check(case), _FIRST_BITS, _MAX_BITS)
+        except NotApplicable as reason:
+            return Judgement(Verdict.NOT_APPLICABLE, str(reason))
+        except InputError as limit:
+            return Judgement(Verdict.UNDECIDED, str(limit))
 
 
 def claim(

@@ -15,10 +15,10 @@ from mbproof import InputError, Model, PreciseFamily, constants, load, strategie
 from mbproof.bounds.enclosure import Enclosure
 from mbproof.bounds.ratio.caps import ratio_caps
 from mbproof.bounds.ratio.cells import bound_by_convexity, bound_by_monotonicity, solve_point
+from mbproof.bounds.ratio.floats import logarithms
 from mbproof.bounds.ratio.overlap import bound_by_overlap
+from mbproof.bounds.ratio.scaled import Budget, HalfLine
 from mbproof.bounds.ratio.series import bound_by_series
-from mbproof.bounds.ratio.tilted import Budget, HalfLine
-from mbproof.bounds.ratio.tilted_float import logarithms
 from mbproof.bounds.sharp import Ratio
 from tests.reference_values import REFERENCE
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import Model, load, tail_probability
+from mbproof.bounds.study import study_tail
 from mbproof.bounds.study_text import DOWN, NEAREST, UP, decimal
-from mbproof.bounds.tail_study import study_tail
 from mbproof.cli.main import main
 
 

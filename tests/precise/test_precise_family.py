@@ -259,7 +259,7 @@ def test_the_quick_and_the_careful_balls_overlap(size, theta, monkeypatch):
             return [member.root, member.mean, member.variance, *member.transition()]
 
     coarse = balls(40) + balls(128)
-    monkeypatch.setattr("mbproof.precise.tilt._MILD_TILT", 0)
+    monkeypatch.setattr("mbproof.precise.member._MILD_TILT", 0)
     for ball, value in zip(coarse, 2 * balls(600), strict=True):
         assert ball.is_finite()
         assert ball.contains(value)

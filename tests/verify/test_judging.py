@@ -8,8 +8,7 @@ from flint import arb
 
 from mbproof import Verdict
 from mbproof.bounds.enclosure import Enclosure
-from mbproof.model.precision import working_bits
-from mbproof.precise.digits import TooCoarse
+from mbproof.model.precision import TooCoarse, working_bits
 from mbproof.verify.claims.frequency import judge_frequency
 from mbproof.verify.claims.judging import Bound, Peak, agreement, interval
 

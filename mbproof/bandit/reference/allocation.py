@@ -15,11 +15,12 @@ from flint import arb
 
 from mbproof.errors import InputError, require_at_most
 from mbproof.model.numbers import Exact, ranks, to_ball
+from mbproof.model.precision import TooCoarse
 from mbproof.precise import PreciseFamily
-from mbproof.precise.digits import Real, TooCoarse, around
+from mbproof.precise.digits import Real, around
 from mbproof.precise.enclosures import Enclosures
+from mbproof.precise.member import BallMember
 from mbproof.precise.roots import approach_root
-from mbproof.precise.tilt import Tilt
 
 MAX_ARMS = 10_000
 
@@ -62,7 +63,7 @@ def best_arms(means: list[Exact]) -> list[int]:
 class _Pooled:
     """The optimality conditions' terms at one pooled member, and their slopes in its θ."""
 
-    def __init__(self, enclosures: Enclosures, best: Exact, mean: Exact, tilt: Tilt) -> None:
+    def __init__(self, enclosures: Enclosures, best: Exact, mean: Exact, tilt: BallMember) -> None:
         self.tilt = tilt
         self.above, self.below = -enclosures.excess(tilt, best), enclosures.excess(tilt, mean)
         leader, rival = enclosures.divergence(best, tilt), enclosures.divergence(mean, tilt)
@@ -97,7 +98,7 @@ class _Rival:
         return _Pooled(self._enclosures, self._best, self._mean, tilt)
 
     def reach(self, level: arb) -> None:
-        def shortfall(theta: arb) -> tuple[arb, arb, Tilt]:
+        def shortfall(theta: arb) -> tuple[arb, arb, BallMember]:
             self.pooled = self.pooled_at(theta)
             here, slope, tilt = self.pooled.level, -self.pooled.level_slope, self.pooled.tilt
             # The level falls linearly near the best arm's θ, and exponentially near an end.
@@ -123,7 +124,7 @@ def _solve(rivals: list[_Rival]) -> list[arb]:
     """T*, the best arm's weight, then the rivals'. The first rival must be the runner-up."""
     first = rivals[0]
 
-    def imbalance(theta: arb) -> tuple[arb, arb, Tilt]:
+    def imbalance(theta: arb) -> tuple[arb, arb, BallMember]:
         first.pooled = first.pooled_at(theta)
         level = first.pooled.level.mid()
         for rival in rivals[1:]:  # each can reach any level that the runner-up can

@@ -17,11 +17,10 @@ from flint import arb, ctx
 
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model.numbers import Exact, settle, to_ball
-from mbproof.model.precision import working_bits
+from mbproof.model.precision import TooCoarse, per_precision, working_bits
 from mbproof.precise import PreciseFamily
-from mbproof.precise.digits import Real, TooCoarse, around, power_of_two
-from mbproof.precise.memo import per_precision
-from mbproof.precise.tilt import Tilt
+from mbproof.precise.digits import Real, around, power_of_two
+from mbproof.precise.member import BallMember
 
 MAX_INTEGRAL_DIGITS = 120
 MAX_PANELS = 3_000
@@ -222,7 +221,7 @@ class Mixture:
     def _edge_node(self, edge: Edge) -> _Node:
         return self._node(self._enclosures.tilt(_ball(edge) / self._enclosures.width()), arb(1))
 
-    def _node(self, tilt: Tilt, weight: arb) -> _Node:
+    def _node(self, tilt: BallMember, weight: arb) -> _Node:
         width = self._enclosures.width()
         below, above = (room.sqrt() for room in self._enclosures.room(tilt))
         density = tilt.variance / (arb.pi() * below * above * width)

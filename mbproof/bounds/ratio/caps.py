@@ -4,8 +4,8 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import Enclosure, float_above, float_below
-from mbproof.bounds.ratio.tilted import PADDING, Budget, Floats, HalfLine, padded
-from mbproof.bounds.ratio.tilted_float import logarithms, relative_error
+from mbproof.bounds.ratio.floats import logarithms, relative_error
+from mbproof.bounds.ratio.scaled import PADDING, Budget, Floats, HalfLine, padded
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
 

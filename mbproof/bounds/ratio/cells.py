@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mbproof.bounds.ratio.tilted import BallTilt, Floats, HalfLine, Perron, Place, Tilt
-from mbproof.bounds.ratio.tilted_float import FloatTilt
-from mbproof.model.precision import working_bits
+from mbproof.bounds.ratio.floats import FloatMatrix
+from mbproof.bounds.ratio.scaled import BallMatrix, Floats, HalfLine, Perron, Place, ScaledMatrix
+from mbproof.model.precision import PrecisionLimit, TooCoarse, with_enough_bits, working_bits
 
 # Up to this size every step is in balls; past it floats come first.
 BALL_STATES = 10
@@ -27,7 +27,7 @@ class Point:
     """`below` ≤ log v/v(pin) ≤ `above` at one place on a half-line."""
 
     place: Place
-    tilt: Tilt
+    matrix: ScaledMatrix
     perron: Perron
     below: Floats
     above: Floats
@@ -45,32 +45,35 @@ class Point:
 
 
 def working_precision(*points: Point) -> int:
-    return max([_FIRST_BITS, *(point.tilt.bits for point in points)])
+    return max([_FIRST_BITS, *(point.matrix.bits for point in points)])
 
 
 def solve_point(line: HalfLine, place: Place, *near: Point) -> Point | None:
     """Raises the precision until the bounds are narrow; None if no precision allowed does it."""
     size = line.model.size
     guess = sum((point.above / len(near) for point in near), np.zeros(size))
-    if size > BALL_STATES and all(point.tilt.bits == FloatTilt.bits for point in near):
+    if size > BALL_STATES and all(point.matrix.bits == FloatMatrix.bits for point in near):
         with working_bits(_FIRST_BITS):
-            point = _point(FloatTilt(line, place), place, guess)
+            point = _point(FloatMatrix(line, place), place, guess)
         if size > MAX_BALL_STATES or (point and point.is_narrow()):
             return point
-    bits = working_precision(*near)
-    while bits <= MAX_BITS:
-        with working_bits(bits):
-            point = _point(BallTilt(line, place), place, guess)
-        if point and point.is_narrow():
-            return point
-        bits *= 2
-    return None
 
+    def narrow_point() -> Point:
+        point = _point(BallMatrix(line, place), place, guess)
+        if not (point and point.is_narrow()):
+            raise TooCoarse
+        return point
 
-def _point(tilt: Tilt, place: Place, guess: Floats) -> Point | None:
-    if (perron := tilt.perron(guess)) is None or (logs := tilt.around(perron)) is None:
+    try:
+        return with_enough_bits(narrow_point, working_precision(*near), MAX_BITS)
+    except PrecisionLimit:
         return None
-    return Point(place, tilt, perron, *logs)
+
+
+def _point(matrix: ScaledMatrix, place: Place, guess: Floats) -> Point | None:
+    if (perron := matrix.perron(guess)) is None or (logs := matrix.around(perron)) is None:
+        return None
+    return Point(place, matrix, perron, *logs)
 
 
 def bound_by_convexity(start: Point, middle: Point, end: Point) -> Floats | None:
@@ -82,12 +85,12 @@ def bound_by_convexity(start: Point, middle: Point, end: Point) -> Floats | None
     pin = middle.perron.pin
     with working_bits(working_precision(start, middle, end)):
         square = middle.perron.least**2
-        if (above_start := start.tilt.above(square / end.perron.greatest, pin)) is None:
+        if (above_start := start.matrix.above(square / end.perron.greatest, pin)) is None:
             return None
-        if (above_end := end.tilt.above(square / start.perron.greatest, pin)) is None:
+        if (above_end := end.matrix.above(square / start.perron.greatest, pin)) is None:
             return None
         chord = (start.perron.greatest * end.perron.greatest).sqrt()
-        if (below_middle := middle.tilt.below(chord, pin)) is None:
+        if (below_middle := middle.matrix.below(chord, pin)) is None:
             return None
     below_start = 2 * below_middle - end.above_from(pin)
     below_end = 2 * below_middle - start.above_from(pin)
@@ -98,8 +101,8 @@ def bound_by_monotonicity(start: Point, end: Point) -> Floats | None:
     """The same to first order, as the entries of T_t and its root only fall; `end` may be ∞."""
     pin = end.perron.pin
     with working_bits(working_precision(start, end)):
-        if (above := start.tilt.above(end.perron.least, pin)) is None:
+        if (above := start.matrix.above(end.perron.least, pin)) is None:
             return None
-        if (below := end.tilt.below(start.perron.greatest, pin)) is None:
+        if (below := end.matrix.below(start.perron.greatest, pin)) is None:
             return None
     return above - below[:, None]

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from mbproof.bounds.ratio.cells import Point, solve_point
-from mbproof.bounds.ratio.tilted import Budget, HalfLine, OutOfWork, Place
+from mbproof.bounds.ratio.scaled import Budget, HalfLine, OutOfWork, Place
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
 from mbproof.model.precision import working_bits

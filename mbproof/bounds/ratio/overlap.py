@@ -11,22 +11,24 @@ from flint import arb
 
 from mbproof.bounds.enclosure import float_above
 from mbproof.bounds.ratio.cells import Point
-from mbproof.bounds.ratio.tilted import Floats, HalfLine, padded
-from mbproof.bounds.ratio.tilted_float import FloatTilt, is_in_range, logarithms, relative_error
+from mbproof.bounds.ratio.floats import FloatMatrix, is_in_range, logarithms, relative_error
+from mbproof.bounds.ratio.scaled import Floats, HalfLine, padded
 
 _TINY = 1e-200
 
 
 def bound_by_overlap(line: HalfLine, start: Point, end: Point) -> Floats | None:
     """[x, y]: an upper bound on log v(y)/v(x) from `start` to `end`, exact to second order."""
-    tilts = [point.tilt for point in (start, end) if isinstance(point.tilt, FloatTilt)]
+    matrices = [point.matrix for point in (start, end) if isinstance(point.matrix, FloatMatrix)]
     vectors = np.exp([start.above, end.above])  # any positive vectors would do
-    if len(tilts) < 2 or end.place is None or not is_in_range(vectors):
+    if len(matrices) < 2 or end.place is None or not is_in_range(vectors):
         return None
     P, error = line.model.float_P, relative_error(line.model.size)
-    images = np.array([tilt.image(vector, 1) for tilt, vector in zip(tilts, vectors, strict=True)])
+    images = np.array(
+        [matrix.image(vector, 1) for matrix, vector in zip(matrices, vectors, strict=True)]
+    )
     # Only lower bounds are made from these, so what may have underflowed is left out.
-    weighted = np.array([tilt.weights for tilt in tilts]) * vectors
+    weighted = np.array([matrix.weights for matrix in matrices]) * vectors
     weighted[weighted < _TINY] = 0
     # Each quotient is log-convex in t, so it lies between two lines through three of its values.
     middle = P @ np.sqrt(weighted).prod(axis=0) / np.sqrt(vectors).prod(axis=0)

@@ -18,8 +18,8 @@ from mbproof.bounds.ratio.cells import (
     solve_point,
 )
 from mbproof.bounds.ratio.overlap import bound_by_overlap
+from mbproof.bounds.ratio.scaled import Budget, Floats, HalfLine, OutOfWork, Place
 from mbproof.bounds.ratio.series import bound_by_series
-from mbproof.bounds.ratio.tilted import Budget, Floats, HalfLine, OutOfWork, Place
 from mbproof.model import Model
 from mbproof.progress import Progress
 

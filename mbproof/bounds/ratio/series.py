@@ -14,7 +14,7 @@ import numpy as np
 from flint import arb, arb_mat, arb_poly
 
 from mbproof.bounds.ratio.cells import Point, working_precision
-from mbproof.bounds.ratio.tilted import Floats, HalfLine, are_positive, ball_work, log_ends
+from mbproof.bounds.ratio.scaled import Floats, HalfLine, are_positive, ball_work, log_ends
 from mbproof.model.numbers import to_ball
 from mbproof.model.precision import working_bits
 
@@ -31,10 +31,10 @@ def bound_by_series(line: HalfLine, start: Point, middle: Point, end: Point) -> 
     with working_bits(bits + _GUARD_BITS):
         line.budget.spend(2 * degree * ball_work(line.model.size))
         half_width = to_ball((end.place - start.place) / 2)
-        tilt = _SeriesTilt(line, line.weights(middle.place), half_width, degree)
-        root, vector = tilt.eigenpair(middle)
-        times = tilt.resolvent(root, vector, pin)
-        errors = tilt.errors(root, vector, times, pin)
+        matrix = _SeriesMatrix(line, line.weights(middle.place), half_width, degree)
+        root, vector = matrix.eigenpair(middle)
+        times = matrix.resolvent(root, vector, pin)
+        errors = matrix.errors(root, vector, times, pin)
         if errors is None:
             return None
         # v/v(pin) lies within a fixed distance of a line, and a ratio of two lines is monotone.
@@ -49,12 +49,12 @@ def bound_by_series(line: HalfLine, start: Point, middle: Point, end: Point) -> 
     return np.maximum(*bounds)
 
 
-class _SeriesTilt:
+class _SeriesMatrix:
     """T_t on a cell. Each weight is a polynomial whose constant term absorbs its remainder."""
 
     def __init__(self, line: HalfLine, middle: list[arb], half_width: arb, degree: int) -> None:
         self._P, self._size, self._degree = arb_mat(line.entries()), len(middle), degree
-        self._tilt = arb_mat([list(map(mul, row, middle)) for row in line.entries()])
+        self._middle = arb_mat([list(map(mul, row, middle)) for row in line.entries()])
         self._weights, self._enclosed_weights = [], []
         for weight, deficit in zip(middle, line.deficits, strict=True):
             rate = half_width * to_ball(deficit)
@@ -70,7 +70,7 @@ class _SeriesTilt:
         vector[pin] = arb_poly([1])
         for count, order in enumerate([0] * _NEWTON_STEPS + [*range(1, self._degree + 1)]):
             if count <= _NEWTON_STEPS:
-                system = root[0] - self._tilt
+                system = root[0] - self._middle
                 for y in range(self._size):
                     system[y, pin] = vector[y][0]
                 inverse = self._inverse(system)
@@ -82,7 +82,7 @@ class _SeriesTilt:
 
     def resolvent(self, root: arb_poly, vector: list[arb_poly], pin: int) -> list[arb_poly]:
         times = [arb_poly([]) for _ in vector]
-        system = root[0] - self._tilt
+        system = root[0] - self._middle
         for y in range(self._size):
             system[pin, y] = system[y, pin] = int(y == pin)
         inverse = self._inverse(system)

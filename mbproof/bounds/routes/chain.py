@@ -1,11 +1,10 @@
 """The chain whose tail is asked for: a member P_θ and a starting law, exactly or as balls."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from math import lcm
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat, fmpz_mat
@@ -15,16 +14,13 @@ from mbproof.errors import InputError, quoted
 from mbproof.model import Model
 from mbproof.model.entries import as_list
 from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact, to_float
-from mbproof.model.precision import working_bits
 from mbproof.precise import PreciseFamily
-from mbproof.precise.digits import TooCoarse, accurate
+from mbproof.precise.digits import accurate
 
 STATIONARY = "stationary"
 MAX_STEPS = 10**12
-MAX_EXTRA_BITS = 2**14
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
-_Result = TypeVar("_Result")
 
 
 class Chain:
@@ -108,21 +104,6 @@ _read = lru_cache(maxsize=16)(to_exact)
 def exact_number(value: object) -> object:
     """Text as an exact number, remembered since a loop over n would spend a quarter on reading."""
     return _read(value) if type(value) is str else value
-
-
-def with_enough_bits(job: Callable[[], _Result], bits: int) -> _Result:
-    """The result of `job` at the first precision, from `bits` up, that is not `TooCoarse`."""
-    extra = 0
-    while extra <= MAX_EXTRA_BITS:
-        try:
-            with working_bits(bits + extra):
-                return job()
-        except TooCoarse:
-            extra = max(64, 2 * extra)
-    raise InputError(
-        f"this needs more than the limit of {MAX_EXTRA_BITS:,} extra working bits; "
-        "use a smaller |θ|, or a chain whose probabilities are less extreme"
-    )
 
 
 def _finite(balls: list[arb]) -> list[arb]:

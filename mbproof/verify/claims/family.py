@@ -12,7 +12,8 @@ from flint import arb, arb_mat, ctx
 from mbproof.errors import InputError
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, exact_text, sign_of, to_ball
-from mbproof.precise.digits import TooCoarse, accurate, around
+from mbproof.model.precision import TooCoarse
+from mbproof.precise.digits import accurate, around
 from mbproof.report.verdict import Check, Verdict
 from mbproof.verify.case import BallMember, Case, NotApplicable, shared
 from mbproof.verify.claim import Judgement, claim

@@ -11,7 +11,8 @@ from flint import arb
 
 from mbproof.bounds.enclosure import Enclosure, rounded_outward
 from mbproof.model.numbers import Exact, exact_text, to_ball
-from mbproof.precise.digits import Real, TooCoarse, around, ball_of, real_below
+from mbproof.model.precision import TooCoarse
+from mbproof.precise.digits import Real, around, ball_of, real_below
 from mbproof.report.verdict import Verdict
 from mbproof.verify.claim import Judgement, Measurements
 

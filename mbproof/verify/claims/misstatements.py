@@ -11,7 +11,8 @@ from flint import arb
 from mbproof.errors import InputError
 from mbproof.model import Model, load
 from mbproof.model.numbers import Exact, ranks, sign_of
-from mbproof.precise.digits import TooCoarse, ball_of
+from mbproof.model.precision import TooCoarse
+from mbproof.precise.digits import ball_of
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, NotApplicable
 from mbproof.verify.claim import Judgement, Origin, claim

@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, arb_mat
 
 from mbproof.bounds.routes.enclosure import TailEnclosure
-from mbproof.bounds.tail_study import Study, study_tail
+from mbproof.bounds.study import Study, study_tail
 from mbproof.model.numbers import Exact, to_ball, to_float
 from mbproof.precise.digits import accurate, ball_of
 from mbproof.verify.case import Case, shared

@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import float_above, float_below
-from mbproof.bounds.ratio.tilted import Floats, HalfLine, Perron, Place, padded
+from mbproof.bounds.ratio.scaled import Floats, HalfLine, Perron, Place, padded
 
 # Vectors stay in [1/_RANGE, _RANGE] and roots above 1/_RANGE. Their products then exceed 1e-200,
 # and underflow, at most 1e-307·_RANGE a term, is below `_FLOOR`.
@@ -41,7 +41,7 @@ def logarithms(values: Floats) -> Floats:
     return logs
 
 
-class FloatTilt:
+class FloatMatrix:
     bits = 53
 
     def __init__(self, line: HalfLine, place: Place) -> None:

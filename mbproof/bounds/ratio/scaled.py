@@ -1,6 +1,6 @@
-"""The scaled tilt at one point of a half-line of θ, and rigorous bounds on its Perron data.
+"""The scaled matrix at one point of a half-line of θ, and rigorous bounds on its Perron data.
 
-On the half-line of sign s, t = |θ|(M − m) and the tilt is divided by its largest column weight.
+On the half-line of sign s, t = |θ|(M − m) and the matrix is divided by its largest column weight.
 That leaves T_t(x, y) = P(x, y) exp(−t·deficit(y)), with deficits in [0, 1]. It has the right vector
 of P̃_θ, falls entry by entry as t grows, and has a limit at t = ∞.
 """
@@ -61,7 +61,7 @@ class Perron:
     pin: int
 
 
-class Tilt(Protocol):
+class ScaledMatrix(Protocol):
     """T_t in some arithmetic. Its pinned solution at r is the w with w(pin) = 1 and
     (T w)(y) = r w(y) for y ≠ pin. At the Perron root that is v/v(pin)."""
 
@@ -113,7 +113,7 @@ def _balls_of(model: Model, _bits: int) -> list[list[arb]]:
     return [[to_ball(p) for p in row] for row in model.exact_P]
 
 
-class BallTilt:
+class BallMatrix:
     """T_t in ball arithmetic. Build and use it at FLINT's precision `bits`, or more."""
 
     def __init__(self, line: HalfLine, place: Place) -> None:

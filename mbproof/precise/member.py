@@ -6,6 +6,7 @@ the paper's, with entries in [0, 1] at any θ, and the mean's distance from the 
 sum of terms of one sign.
 """
 
+from functools import cached_property
 from operator import mul, truediv
 
 from flint import arb, arb_mat, ctx, fmpq
@@ -14,7 +15,6 @@ from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_ball
 from mbproof.precise.digits import balls_of
 from mbproof.precise.eigen import Perron, TwoStatePerron
-from mbproof.precise.memo import lazy
 from mbproof.precise.perron import Guess, enclose_perron
 from mbproof.precise.quick import quick_root, quick_vectors
 
@@ -44,7 +44,7 @@ class Anchor:
             self.levels, self.level_of = _edge_rewards(model, sign)
         self.earnings = [self.levels[level] for level in self.level_of]
 
-    @lazy
+    @cached_property
     def depth(self) -> float:
         return max(map(abs, map(float, self.levels)))
 
@@ -66,13 +66,13 @@ def _edge_rewards(model: Model, sign: int) -> tuple[list[arb], list[int]]:
     return levels, level_of
 
 
-class Tilt:
+class BallMember:
     """The member at θ. Use it only at the precision that it was made at."""
 
     root: arb
     _is_quick: bool
 
-    def __init__(self, anchor: Anchor, theta: arb, near: "Tilt | None" = None) -> None:
+    def __init__(self, anchor: Anchor, theta: arb, near: "BallMember | None" = None) -> None:
         self.anchor, self.theta = anchor, theta
         self._factors = [(theta * level).exp() for level in anchor.levels]
         self._entries = self._weighted(self._factors)
@@ -99,7 +99,7 @@ class Tilt:
         accurate = root is not None and root.rel_accuracy_bits() >= self._bits - _ROOT_LOSS
         return root if accurate else None
 
-    @lazy
+    @cached_property
     def perron(self) -> Perron:
         """After a quick root the vectors wait, as A alone needs none."""
         quick = quick_vectors(self._matrix, self.root, self._bits - _VECTOR_LOSS)
@@ -117,11 +117,11 @@ class Tilt:
     def _square(self, entries: list[arb]) -> arb_mat:
         return arb_mat(self.anchor.size, self.anchor.size, entries)
 
-    @lazy
+    @cached_property
     def log_perron(self) -> arb:
         return self.theta * self.anchor.end + self.root.log()
 
-    @lazy
+    @cached_property
     def offset(self) -> arb:
         """The mean, less the anchor's end."""
         self._slope = self.perron.slope(self._entries, self.anchor.earnings)
@@ -131,12 +131,12 @@ class Tilt:
     def mean(self) -> arb:
         return self.anchor.end + self.offset
 
-    @lazy
+    @cached_property
     def variance(self) -> arb:
         offset = self.offset
         return self.perron.bend(self.anchor.earnings, self._slope) / self.root - offset * offset
 
-    def log_growth(self, other: "Tilt", step: arb) -> arb:
+    def log_growth(self, other: "BallMember", step: arb) -> arb:
         """The log of `other`'s root over ours, where it has our anchor and lies `step` further.
 
         With T and T′ the two matrices, ρ′ − ρ = u (T′ − T) v′ / u·v′. The extreme cycles drop out
@@ -161,7 +161,7 @@ class Tilt:
         perron = self.perron
         return [share / perron.overlap for share in map(mul, perron.left, perron.right)]
 
-    @lazy
+    @cached_property
     def vectors(self) -> tuple[list[arb], list[arb]]:
         """The paper's u and v, with Σu = Σuv = 1."""
         perron, anchor = self.perron, self.anchor
