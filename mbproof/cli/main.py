@@ -3,7 +3,10 @@
 import atexit
 import gc
 import io
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -39,26 +42,46 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *args: Any, **options: Any) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        with _ending_at_a_closed_pipe():
+            return super().main(*args, **options)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _ending_at_a_closed_pipe():  # --help prints from here
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
         # The libraries make many lasting objects; walking them costs a sixth of a short run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
         # Our own limits on digits take the place of Python's.
         sys.set_int_max_str_digits(0)
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
+            with _ending_at_a_closed_pipe():
+                return super().invoke(ctx)
         except (InputError, OSError) as error:
             from mbproof.report.renderers.terminal import printable
 
-            click.echo(f"error: {printable(str(error), keep='')}", err=True)
+            with _ending_at_a_closed_pipe():
+                click.echo(f"error: {printable(str(error), keep='')}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
+
+
+@contextmanager
+def _ending_at_a_closed_pipe() -> Iterator[None]:
+    """Exit quietly with the shell's status for SIGPIPE. Click's own is 1, a failed check here."""
+    try:
+        yield
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):  # Python flushes them once more as it exits
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(141)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mbproof.cli import terminal
 from mbproof.errors import InputError
+from mbproof.report.renderers.terminal import printable
 
 if TYPE_CHECKING:
     from mbproof.model import Model
 
 Command = Callable[..., Any]
+
+_MAX_STATES_SHOWN = 12
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
@@ -79,9 +83,24 @@ def _with_model(command: Command, required: bool) -> Command:
         from mbproof.model import load
 
         changes |= {"parameters": _assignments(fixed), "symbols": _assignments(symbols)}
-        return command(model=load(source, **changes), **rest)
+        model = load(source, **changes)
+        terminal.remark(_states_and_rewards(model))
+        return command(model=model, **rest)
 
     return _decorate(run, _MODEL_OPTIONS)
+
+
+def _states_and_rewards(model: "Model") -> str:
+    """The model as it was understood, so that a misreading shows at once."""
+    from mbproof.model.numbers import exact_text
+
+    pairs = list(zip(model.states, model.symbolic_f, strict=True))
+    if model.size > _MAX_STATES_SHOWN:
+        del pairs[_MAX_STATES_SHOWN - 1 : -1]
+    shown = [f"{printable(state, keep='')} → {exact_text(reward)}" for state, reward in pairs]
+    if model.size > _MAX_STATES_SHOWN:
+        shown.insert(-1, "…")
+    return f"The {model.size:,} states and their rewards: {', '.join(shown)}"
 
 
 @dataclass(frozen=True)

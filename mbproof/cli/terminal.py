@@ -1,5 +1,6 @@
 """Printing. Text is never read as markup, and control characters never reach the terminal."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mbproof.files.writing import json_text
+from mbproof.files.writing import is_stream, json_text
 from mbproof.progress import Progress, unreported
 from mbproof.report.blocks import Block, Table
 from mbproof.report.renderers.terminal import plain, printable, wrapped
@@ -17,6 +18,8 @@ from mbproof.report.verdict import Check
 
 if TYPE_CHECKING:
     from mbproof.report.renderers.tex import Written
+
+_WAITING = "mbproof.remark"
 
 
 def room() -> int:
@@ -26,7 +29,34 @@ def room() -> int:
 
 def show(blocks: Iterable[Block]) -> None:
     """Print a result's description."""
-    click.echo(plain(blocks, room(), colour=sys.stdout.isatty()))
+    _echo(plain(blocks, room(), colour=sys.stdout.isatty()))
+
+
+def remark(text: str) -> None:
+    """A line for people, above a command's results.
+
+    Where standard output carries data, it goes to standard error if that is a terminal. In a file
+    or a pipe it waits for the results, so that a refusal leaves standard output empty.
+    """
+    context = click.get_current_context()
+    given = context.params
+    if given.get("output", "") is None or any(map(given.get, ("as_json", "as_csv", "latex"))):
+        if sys.stderr.isatty():
+            click.echo(_wrapped(text), err=True)
+    elif sys.stdout.isatty():
+        say(text)
+    else:
+        context.meta[_WAITING] = _wrapped(text) + "\n"
+
+
+def _echo(text: str) -> None:
+    """After "-o /dev/stdout" that stream holds the file alone, and sentences go to the other."""
+    taken = False
+    if context := click.get_current_context(silent=True):
+        text = context.meta.pop(_WAITING, "") + text
+        paths = (value for value in context.params.values() if isinstance(value, Path))
+        taken = any(is_stream(path, sys.stdout) and str(path) != os.devnull for path in paths)
+    click.echo(text, err=taken)
 
 
 def _wrapped(text: str) -> str:
@@ -37,11 +67,11 @@ def _wrapped(text: str) -> str:
 
 def say(text: str = "", wrap: bool = True) -> None:
     """Numbers and other words are never broken, so that they can be copied whole."""
-    click.echo(_wrapped(text) if wrap else printable(text))
+    _echo(_wrapped(text) if wrap else printable(text))
 
 
 def heading(text: str) -> None:
-    click.secho("\n" + _wrapped(text), bold=True)
+    _echo(click.style("\n" + _wrapped(text), bold=True))
 
 
 def print_json(document: Any) -> None:

@@ -65,7 +65,7 @@ def test_the_figure_has_every_point_of_a_large_chain():
 
 def test_a_rational_past_pythons_limit_on_digits_is_printed_whole():
     result = run("hamilton", "--mean", "1/2", "--n", "2000", "--no-figure")
-    printed = result.stdout.splitlines()[3].split(" = ")[1]
+    printed = result.stdout.splitlines()[4].split(" = ")[1]
     assert len(printed) > 2 * 4300
     assert mpq(printed) == tail_probability(load("hamilton"), 2000, "1/2")
 
