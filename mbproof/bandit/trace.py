@@ -4,17 +4,17 @@ import dataclasses
 import json
 import os
 import re
-import weakref
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, real_number
-from mbproof.bandit.stopping.guards import Conclusion
-from mbproof.errors import InputError, whole_number
+from mbproof.bandit.stopping.guards import OUTCOMES, Conclusion
+from mbproof.errors import InputError, quoted, whole_number
+from mbproof.files.appending import Position
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
 
@@ -22,38 +22,78 @@ FORMAT = "mbproof-trace"
 VERSION = 1
 MAX_LINE = 64_000_000  # characters; the header holds the model
 # The start of a line and no more; a crash of the machine can leave zero bytes instead.
-_CUT_SHORT = re.compile(r"\{(.*[^}\n])?|\x00+")
-_BINARY = getattr(os, "O_BINARY", 0)
+_CUT_SHORT = re.compile(r"\{(.*[^}\r\n])?|\x00+")
+# A pull as we write it, which needs no JSON parser.
+_PLAIN_PULL = re.compile(r'\{"t": ([1-9][0-9]{0,9}), ("arm": [^{}]{,80})\}\r?\n')
+_RULE_NUMBERS = ("delta", "alpha", "constant", "spread", "scale")
 
 
 @dataclass(frozen=True)
 class Header:
+    """What a run is set up with. The lines of its pulls are written and read through it."""
+
     model: Model
     arms: int
     rule: Rule
     max_pulls: int | None
 
+    def line(self) -> bytes:
+        chain = {
+            "name": self.model.name,
+            "states": self.model.states,
+            "P": [[exact_text(entry) for entry in row] for row in self.model.exact_P],
+            "f": [exact_text(reward) for reward in self.model.exact_f],
+        }
+        entry = {"format": FORMAT, "version": VERSION, "model": chain, "arms": self.arms}
+        return _line(entry | {"rule": dataclasses.asdict(self.rule), "max_pulls": self.max_pulls})
 
-@dataclass(frozen=True)
+    def pull_formats(self) -> list[bytes]:
+        """For each level of reward, a pull's line with %d for its time and its arm."""
+        rewards = (repr(value).removesuffix(".0") for value in Rewards(self.model).values)
+        return [f'{{"t": %d, "arm": %d, "reward": {reward}}}\n'.encode() for reward in rewards]
+
+
+def ending_line(conclusion: Conclusion) -> bytes:
+    entry = {"outcome": conclusion.outcome, "answer": conclusion.best_arm}
+    return _line(entry | {"statement": conclusion.statement, "assumptions": conclusion.assumptions})
+
+
+def cap_line(max_pulls: int) -> bytes:
+    return _line({"outcome": "undecided", "answer": None, "max_pulls": max_pulls})
+
+
+def _line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
+
+
+@dataclass
 class Trace:
     """Pull t is of arm `arms[t − 1]`, and its reward has level `levels[t − 1]` (see `Rewards`).
 
-    `outcome` and `answer` are the last line's, if it ends the run. `torn` is what a writer that was
-    killed left of a line; it counts for nothing.
+    `outcome` and `answer` are the last line's, if it ends the run, and `max_pulls` is the latest
+    cap. `torn` is what a writer that was killed left of a line; it counts for nothing.
     """
 
     header: Header
-    arms: "array[int]"
-    levels: "array[int]"
-    outcome: str | None
-    answer: int | None
-    torn: str
+    max_pulls: int | None
+    arms: "array[int]" = field(default_factory=lambda: array("H"))
+    levels: "array[int]" = field(default_factory=lambda: array("H"))
+    outcome: str | None = None
+    answer: int | None = None
+    torn: str = ""
+    position: Position | None = None
 
 
 def read_trace(path: str | Path) -> Trace:
+    """Read a trace, which a run may be writing meanwhile. Nothing is locked or changed."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            return _parse(iter(lambda: file.readline(MAX_LINE), ""))
+        with open(path, encoding="utf-8-sig", newline="") as file:
+            trace = _parse(iter(lambda: file.readline(MAX_LINE), ""))
+            if file.seekable():
+                found, torn = os.fstat(file.fileno()), trace.torn.encode()
+                size = file.buffer.tell() - len(torn)
+                trace.position = Position(found.st_dev, found.st_ino, size, torn)
+            return trace
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -63,65 +103,123 @@ def read_trace(path: str | Path) -> Trace:
 
 
 def _parse(lines: Iterable[str]) -> Trace:
-    header = rewards = outcome = answer = None
-    arms, levels, torn = array("H"), array("H"), ""
+    trace = rewards = None
+    known: dict[str, tuple[int, int]] = {}  # the arm and level of each pull's text seen before
     for number, line in enumerate(lines, 1):
+        plain = _PLAIN_PULL.fullmatch(line)
         try:
-            entry = json.loads(line)
+            if trace and plain and plain[2] in known:
+                _add_pull(trace, int(plain[1]), *known[plain[2]])
+                continue
+            entry = _JSON.decode(line)
+            if trace is None or rewards is None:
+                header = _read_header(entry)
+                trace, rewards = Trace(header, header.max_pulls), Rewards(header.model)
+            elif "outcome" in entry:
+                _add_outcome(trace, entry)
+            elif "format" in entry:
+                raise InputError("a second header begins here; keep each run in its own file")
+            else:
+                _require_known(entry, "a pull", "t", "arm", "reward")
+                pull = require_arm(entry["arm"], trace.header.arms), rewards.level(entry["reward"])
+                _add_pull(trace, whole_number("t", entry["t"], 0, MAX_PULLS), *pull)
+                if plain:
+                    known[plain[2]] = pull
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+        except KeyError as error:
+            raise InputError(f"line {number} lacks {error}") from None
+        except (TypeError, AttributeError):
+            raise InputError(f"line {number} is no line of a trace: {line.strip()!r:.60}") from None
         except (ValueError, RecursionError):
             if line.isspace():
                 continue
             if len(line) == MAX_LINE or not _CUT_SHORT.fullmatch(line):
                 raise InputError(f"line {number} is not JSON: {line.strip()!r:.60}") from None
-            torn = line
+            if trace is not None:
+                trace.torn = line
             break
-        try:
-            if header is None or rewards is None:
-                header = _read_header(entry)
-                rewards = Rewards(header.model)
-            elif "outcome" in entry:
-                outcome, answer = str(entry["outcome"]), entry.get("answer")
-                answer = None if answer is None else require_arm(answer, header.arms)
-            else:
-                if entry["t"] != len(arms) + 1:
-                    raise InputError(
-                        f"pull {entry['t']!r:.20} stands where pull {len(arms) + 1} should: "
-                        "lines are missing, repeated or out of order"
-                    )
-                arms.append(require_arm(entry["arm"], header.arms))
-                levels.append(rewards.level(entry["reward"]))
-                outcome = answer = None
-        except KeyError as error:
-            raise InputError(f"line {number} lacks {error}") from None
-        except (TypeError, AttributeError):
-            raise InputError(f"line {number} is no line of a trace: {line.strip()!r:.60}") from None
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
-    if header is None:
+    if trace is None:
         raise InputError("it has no whole header line, so it holds no run")
-    return Trace(header, arms, levels, outcome, answer, torn)
+    if trace.outcome == "answered" and trace.torn.strip("\0"):
+        raise InputError("an unfinished line follows the answer, which ends a run")
+    return trace
+
+
+def _add_pull(trace: Trace, time: int, arm: int, level: int) -> None:
+    if trace.outcome == "answered":
+        raise InputError("a pull follows the answer, which ends a run")
+    if time != len(trace.arms) + 1:
+        raise InputError(
+            f"pull {time} stands where pull {len(trace.arms) + 1} should: "
+            "lines are missing, repeated or out of order"
+        )
+    trace.arms.append(arm)
+    trace.levels.append(level)
+    trace.outcome = None
+
+
+def _add_outcome(trace: Trace, entry: dict[str, Any]) -> None:
+    fields = ("outcome", "answer", "statement", "assumptions", "max_pulls")
+    _require_known(entry, "an outcome", *fields)
+    outcome, answer = entry["outcome"], entry.get("answer")
+    if outcome not in OUTCOMES:
+        raise InputError(f"the outcome must be one of {', '.join(OUTCOMES)}, not {quoted(outcome)}")
+    if trace.outcome == "answered":
+        raise InputError("another outcome follows the answer, which ends a run")
+    if outcome == "answered" and answer is None:
+        raise InputError('the outcome is "answered", but no answer is given')
+    if outcome != "answered" and answer is not None:
+        raise InputError(f'the outcome is "{outcome}", but an answer is given')
+    if "max_pulls" in entry:
+        if outcome != "undecided":
+            raise InputError("only an undecided run can be given a new max_pulls")
+        trace.max_pulls, outcome = _read_cap(entry["max_pulls"]), None
+    trace.outcome = outcome
+    trace.answer = None if answer is None else require_arm(answer, trace.header.arms)
 
 
 def _read_header(entry: Any) -> Header:
     if entry.get("format") != FORMAT:
         raise InputError(f'a trace begins with a header that has "format": "{FORMAT}"')
-    if entry["version"] != VERSION:
+    if entry["version"] != VERSION or entry["version"] is True:
         raise InputError(
             f"this release reads trace version {VERSION}, not {entry['version']!r:.20}"
         )
-    chain, settings, cap = entry["model"], entry["rule"], entry.get("max_pulls")
-    numbers: dict[str, Any] = {
-        name: real_number(name, settings[name])
-        for name in ("alpha", "constant", "spread", "scale")
-        if settings.get(name) is not None
+    chain, settings = entry["model"], entry["rule"]
+    _require_known(entry, "the header", "format", "version", "model", "arms", "rule", "max_pulls")
+    _require_known(chain, "the model", "P", "f", "name", "states")
+    _require_known(settings, "the rule", *(item.name for item in dataclasses.fields(Rule)))
+    stated = {
+        name: real_number(name, value) if name in _RULE_NUMBERS else value
+        for name, value in settings.items()
+        if value is not None
     }
-    choices = {name: settings[name] for name in ("threshold", "sampling") if name in settings}
     return Header(
         Model(chain["P"], chain["f"], states=chain.get("states"), name=chain.get("name", "model")),
         whole_number("the number of arms", entry["arms"], 2, MAX_ARMS),
-        Rule(real_number("delta", settings["delta"]), **numbers, **choices),
-        None if cap is None else whole_number("max_pulls", cap, 1, MAX_PULLS),
+        Rule(stated.pop("delta"), **stated),
+        _read_cap(entry.get("max_pulls")),
     )
+
+
+def _read_cap(cap: Any) -> int | None:
+    return None if cap is None else whole_number("max_pulls", cap, 1, MAX_PULLS)
+
+
+def _require_known(entry: dict[str, Any], what: str, *fields: str) -> None:
+    for name in entry.keys() - fields:
+        raise InputError(f"{what} has no field {quoted(name)}, only {', '.join(fields)}")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entry = dict(pairs)
+    if len(entry) < len(pairs):
+        raise InputError("a field is given twice")
+    return entry
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
 def require_arm(arm: Any, arms: int) -> int:
@@ -129,64 +227,3 @@ def require_arm(arm: Any, arms: int) -> int:
     if not 0 <= index < arms:
         raise InputError(f"there is no arm {index}: the {arms} arms count from 0 to {arms - 1}")
     return index
-
-
-class TraceWriter:
-    """Appends each line in one unbuffered write, so a killed process loses at most that line."""
-
-    def __init__(self, path: str | Path, model: Model) -> None:
-        self.path = path
-        self._rewards = [repr(value).removesuffix(".0") for value in Rewards(model).values]
-        try:
-            self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | _BINARY, 0o666)
-        except OSError as error:
-            raise InputError(f"cannot write the trace {path}: {error.strerror}") from error
-        self.close = weakref.finalize(self, os.close, self._file)
-        self._size = os.fstat(self._file).st_size
-
-    def begin(self, header: Header) -> None:
-        if self._size:
-            raise InputError(
-                f"{self.path} is not empty; go on with TrackAndStop.resume(path), or use a new file"
-            )
-        model = header.model
-        chain = {
-            "name": model.name,
-            "states": model.states,
-            "P": [[exact_text(entry) for entry in row] for row in model.exact_P],
-            "f": [exact_text(reward) for reward in model.exact_f],
-        }
-        entry = {"format": FORMAT, "version": VERSION, "model": chain, "arms": header.arms}
-        entry |= {"rule": dataclasses.asdict(header.rule), "max_pulls": header.max_pulls}
-        self._write(json.dumps(entry) + "\n")
-
-    def mend(self, torn: str) -> None:
-        """Drop a torn last line, and end the last whole one."""
-        self._size -= len(torn.encode())
-        os.ftruncate(self._file, self._size)
-        os.lseek(self._file, -1, os.SEEK_END)
-        if os.read(self._file, 1) != b"\n":
-            self._write("\n")
-
-    def pull(self, time: int, arm: int, level: int) -> None:
-        self._write(f'{{"t": {time}, "arm": {arm}, "reward": {self._rewards[level]}}}\n')
-
-    def end(self, conclusion: Conclusion) -> None:
-        entry = {"outcome": conclusion.outcome, "answer": conclusion.best_arm}
-        words = {"statement": conclusion.statement, "assumptions": conclusion.assumptions}
-        self._write(json.dumps(entry | words) + "\n")
-
-    def _write(self, line: str) -> None:
-        if not self.close.alive or os.lseek(self._file, 0, os.SEEK_END) != self._size:
-            raise InputError(
-                f"the trace {self.path} was closed, or written to by another run; "
-                "go on with TrackAndStop.resume(path)"
-            )
-        data = rest = line.encode()
-        try:
-            while rest:
-                rest = rest[os.write(self._file, rest) :]
-        except OSError:  # a full disk, say: leave no part of the line behind
-            os.ftruncate(self._file, self._size)
-            raise
-        self._size += len(data)

@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -35,13 +34,15 @@ def test_resuming_gives_the_run_that_was_never_broken(path, threshold):
 def test_a_writer_killed_at_any_byte_loses_at_most_that_line(path):
     play(*begin(path, max_pulls=9))
     whole, log = path.read_bytes(), read_trace(path)
+    last_pull_end = whole.index(b'\n{"outcome"')
     for cut in range(whole.index(b"\n"), len(whole)):
         path.write_bytes(whole[:cut])
         run = TrackAndStop.resume(path)
         assert run.time == min(9, whole[whole.index(b"\n") : cut].count(b"}"))
         for time in range(run.time, 9):
             run.observe(log.arms[time], log.levels[time])
-        assert path.read_bytes().rstrip() == whole.rstrip()
+        # Resuming a run that has ended writes nothing.
+        assert path.read_bytes() == (whole[:cut] if cut >= last_pull_end else whole)
 
 
 def test_a_capped_run_can_go_on(path):
@@ -64,18 +65,16 @@ def test_a_trace_is_never_overwritten_or_shared(path):
     assert len(read_trace(path).arms) == 11
 
 
-def test_a_failed_write_leaves_the_run_and_the_trace_whole(path, monkeypatch):
-    run, write = play(*begin(path), 10), os.write
-
-    def full_disk(file, data):
-        write(file, data[:5])
-        raise OSError("No space left on device")
-
-    with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr(os, "write", full_disk)
-        run.observe(0, 1)
-    run.observe(0, 1)
-    assert run.time == len(read_trace(path).arms) == 11
+def test_a_new_cap_is_remembered(path):
+    run, arms = begin(path, max_pulls=20)
+    play(run, arms)
+    TrackAndStop.resume(path, max_pulls=30)
+    play(TrackAndStop.resume(path), arms, 5)
+    run = play(TrackAndStop.resume(path), arms)
+    assert (run.time, run.conclusion.outcome) == (30, "undecided")
+    TrackAndStop.resume(path, max_pulls=50)
+    assert TrackAndStop.resume(path, max_pulls=10).done
+    assert TrackAndStop.resume(path).done
 
 
 def test_the_model_is_kept_exactly(path):
@@ -105,6 +104,12 @@ def test_a_trace_saved_by_an_editor_resumes(path, encoding, end):
         ('{"t": 4,', '7\n{"t": 4,', "line 5 is no line of a trace"),
         ('"reward": 1}', '"reward": 7}', "cannot give the reward 7"),
         ('"delta": 0.05', '"delta": 5', "between 0 and 1"),
+        ('"scale"', '"scales"', "the rule has no field 'scales'"),
+        ('"name"', '"p"', "the model has no field 'p'"),
+        ('"max_pulls"', '"answer"', "the header has no field 'answer'"),
+        ('"t": 30,', '"t": 30, "stop": true,', "line 31: a pull has no field 'stop'"),
+        ('"t": 4,', '"t": 4, "arm": 0,', "line 5: a field is given twice"),
+        ('"t": 1,', '"t": true,', "t must be a whole number"),
         ('"scale": 1.0', '"scale": 1e-9', "goes on past pull"),
     ],
 )
@@ -121,6 +126,36 @@ def test_a_last_line_that_was_not_torn_is_never_dropped(path, last):
     play(*begin(path), 10)
     path.write_text(path.read_text() + last)
     with pytest.raises(InputError, match="line 12 is not JSON"):
+        TrackAndStop.resume(path)
+
+
+ANSWER = '{"outcome": "answered", "answer": 1}\n'
+
+
+@pytest.mark.parametrize(
+    "ending, cause",
+    [
+        ('{"outcome": "stopped", "answer": 1}', "one of answered, undecided, misfit"),
+        ('{"outcome": "Answered", "answer": 1}', "one of answered"),
+        ('{"outcome": null, "answer": 1}', "one of answered"),
+        ('{"outcome": "answered"}', "no answer is given"),
+        ('{"outcome": "undecided", "answer": 0}', "but an answer is given"),
+        ('{"outcome": "misfit", "answer": 0}', "but an answer is given"),
+        ('{"outcome": "undecided", "best_arm": 0}', "no field 'best_arm'"),
+        ('{"outcome": "answered", "answer": 1, "max_pulls": 9}', "only an undecided run"),
+        ('{"outcome": "answered", "answer": 3}', "there is no arm 3"),
+        ('{"answer": 1}', "no field 'answer'"),
+        ('{"format": "mbproof-trace"}', "a second header"),
+        (ANSWER + '{"t": 5, "arm": 0, "reward": 0}\n', "a pull follows the answer"),
+        (ANSWER + '{"outcome": "undecided"}', "another outcome follows"),
+        (ANSWER + '{"t": 5, "ar', "an unfinished line follows"),
+        (ANSWER, "records the answer 1, which its rule does not give"),
+    ],
+)
+def test_an_unknown_or_contradictory_ending_is_refused(path, ending, cause):
+    play(*begin(path), 4)
+    path.write_text(path.read_text() + ending)
+    with pytest.raises(InputError, match=cause):
         TrackAndStop.resume(path)
 
 

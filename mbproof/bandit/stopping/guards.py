@@ -1,4 +1,4 @@
-"""What stands between a statistic past its threshold and an answer about real data."""
+"""Checks run before reporting an answer about real data."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,8 @@ from mbproof.bandit.rule import Rule
 from mbproof.bandit.stopping.fit import FALSE_ALARMS, Fit
 from mbproof.errors import InputError
 from mbproof.model import Model
+
+OUTCOMES = ("answered", "undecided", "misfit")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,325 @@
+"""What every live run shares: each pull is counted and recorded once, or not at all.
+
+A run is its list of pulls. A pull joins that list once its line is in the trace, and all else is
+derived from the list. So a call that is interrupted needs no undoing: the next call asks the trace
+whether the line was written, and counts the list again from the start.
+"""
+
+import threading
+import warnings
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from mbproof.bandit.rule import MAX_PULLS
+from mbproof.bandit.stopping.guards import Conclusion
+from mbproof.bandit.trace import Header, cap_line, ending_line, read_trace, require_arm
+from mbproof.errors import InputError, whole_number
+from mbproof.files.appending import Appender
+
+T = TypeVar("T")
+_LEVELS = 1 << 16  # a pull is kept as arm · _LEVELS + level
+
+
+class LiveRun(ABC):
+    """A kind of run calls `_begin`, supplies the abstract methods, and reads through `_current`."""
+
+    @abstractmethod
+    def _reset(self, header: Header) -> None:
+        """Set up all that depends on the pulls, as it stands before the first."""
+
+    @abstractmethod
+    def _level(self, observation: Any) -> int:
+        """The number that stands for what a pull showed; InputError if it cannot show that."""
+
+    @abstractmethod
+    def _count(self, arm: int, level: int) -> bool:
+        """Count a pull, and say whether it ends the run."""
+
+    @abstractmethod
+    def _choice(self) -> int:
+        """The arm to pull next."""
+
+    @abstractmethod
+    def _conclude(self) -> Conclusion:
+        """What may be said of a run that ends here, by its rule or at its cap."""
+
+    def _begin(self, header: Header, trace: str | Path | None = None) -> None:
+        self._reset(header)
+        self._header, self._cap = header, _cap(header.max_pulls)
+        self._formats = header.pull_formats()
+        self._pulls = array("I")
+        self._conclusion: Conclusion | None = None
+        self._trace: Appender | None = None
+        self._mutex = threading.RLock()
+        self._pending: tuple[int, int, int] | None = None  # a time, an arm and a level
+        self._interrupted = False
+        if trace is not None:
+            self.save_trace(trace)
+
+    @classmethod
+    def resume(cls, trace: str | Path, *, max_pulls: int | None = None) -> Self:
+        """Rebuild the run that a trace records, ready to go on appending to it.
+
+        This only reads, unless it changes the cap, so it can look at a run in progress.
+
+        Parameters
+        ----------
+        trace : str or Path
+            The trace.
+        max_pulls : int, optional
+            A new cap, which the trace remembers.
+
+        Returns
+        -------
+        The run, as it stood after its last recorded pull.
+
+        Examples
+        --------
+        >>> import mbproof, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path, coin = f"{folder}/run.jsonl", mbproof.Model([[0.5, 0.5], [0.5, 0.5]])
+        ...     with mbproof.TrackAndStop(coin, 2, 0.1, trace=path) as run:
+        ...         run.observe(0, 1)
+        ...     mbproof.TrackAndStop.resume(path).time
+        1
+        """
+        log = read_trace(trace)
+        if log.position is None:
+            raise InputError(f"{trace} is not an ordinary file, so it cannot be added to")
+        run = cls.__new__(cls)
+        run._begin(log.header)
+        run._cap = _cap(log.max_pulls if max_pulls is None else max_pulls)
+        pulls = zip(log.arms, log.levels, strict=True)
+        run._pulls.extend(arm * _LEVELS + level for arm, level in pulls)
+        run._replay()
+        ended = run._conclusion
+        if log.outcome == "answered" and (ended is None or ended.best_arm != log.answer):
+            raise InputError(
+                f"{trace} records the answer {log.answer}, which its rule does not give; "
+                "`mbproof audit` explains such a log"
+            )
+        run._trace = Appender(trace, log.position)
+        if run._cap != _cap(log.max_pulls) and (ended is None or log.outcome is None):
+            run._trace.append(cap_line(run._cap))
+            run._end_trace()
+        return run
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        """How the run ended, and what its answer assumes; None until it has.
+
+        Examples
+        --------
+        >>> from mbproof import Model, TrackAndStop
+        >>> run = TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1, max_pulls=1)
+        >>> run.observe(0, 1)
+        >>> run.conclusion.outcome, run.done, run.best_arm, run.time
+        ('undecided', True, None, 1)
+        """
+        if self._pending is not None:
+            self._recover()
+        return self._conclusion
+
+    @property
+    def done(self) -> bool:
+        """Whether the run has ended, with an answer or without; see `conclusion`."""
+        return self.conclusion is not None
+
+    @property
+    def best_arm(self) -> int | None:
+        """The answer: None until done, and if the run ended without one; see `conclusion`."""
+        conclusion = self.conclusion
+        return None if conclusion is None else conclusion.best_arm
+
+    @property
+    def time(self) -> int:
+        """The pulls so far, of all arms; see `conclusion` for an example."""
+        with self._mutex:
+            if self._interrupted:
+                self._settle_pending()
+            return len(self._pulls)
+
+    def next_arm(self) -> int:
+        """Say which arm to pull. Asking again gives the same arm.
+
+        Returns
+        -------
+        int
+            An arm, counted from 0.
+
+        Examples
+        --------
+        >>> from mbproof import Model, TrackAndStop
+        >>> TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1).next_arm()
+        0
+        """
+        with self._mutex:
+            if self._pending is not None or self._conclusion is not None:
+                self._require_running()
+            if self._trace is not None:  # so that a second writer is refused before it pulls
+                self._trace.claim()
+            return self._choice()
+
+    def observe(self, arm: int, reward: Any) -> None:
+        """Record a pull of any arm, asked for or not. A pull that is refused changes nothing.
+
+        After an interrupt, `time` tells whether the pull was counted.
+
+        Parameters
+        ----------
+        arm : int
+            The arm that was pulled, counted from 0.
+        reward : number or str
+            What it gave.
+
+        Examples
+        --------
+        >>> from mbproof import Model, TrackAndStop
+        >>> run = TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1)
+        >>> run.observe(run.next_arm(), reward=1)
+        >>> run.time
+        1
+        """
+        with self._mutex:
+            if self._pending is not None or self._conclusion is not None:
+                self._require_running()
+            arm, level = require_arm(arm, self._header.arms), self._level(reward)
+            time = len(self._pulls) + 1
+            try:
+                self._pending = time, arm, level
+                if self._trace is not None:
+                    self._trace.append(self._formats[level] % (time, arm))
+                self._pulls.append(arm * _LEVELS + level)
+                if self._count(arm, level) or time >= self._cap:
+                    self._conclusion = self._conclude()
+                    self._end_trace()
+                self._pending = None
+            except BaseException:
+                self._interrupted = self._pending is not None
+                raise
+
+    def save_trace(self, path: str | Path) -> None:
+        """Write every pull so far to a new trace, and record later pulls there.
+
+        This rescues a run whose trace was lost or whose disk is full, or that began without one.
+
+        Parameters
+        ----------
+        path : str or Path
+            A new or empty file.
+
+        Examples
+        --------
+        >>> import mbproof, tempfile
+        >>> run = mbproof.TrackAndStop(mbproof.Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1)
+        >>> with tempfile.TemporaryDirectory() as folder, run:
+        ...     run.save_trace(f"{folder}/run.jsonl")
+        """
+        with self._mutex:
+            self._recover()
+            header = replace(self._header, max_pulls=None if self._cap == MAX_PULLS else self._cap)
+            text = bytearray(header.line())
+            for time, pull in enumerate(self._pulls, 1):
+                text += self._formats[pull % _LEVELS] % (time, pull // _LEVELS)
+            trace = Appender(path)
+            trace.append(bytes(text))
+            self.close()
+            self._trace = trace
+            self._end_trace()
+
+    def close(self) -> None:
+        """Unlock the trace, so that another process can resume it. A `with` block ends with this.
+
+        Examples
+        --------
+        >>> from mbproof import Model, TrackAndStop
+        >>> TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1).close()
+        """
+        with self._mutex:
+            self._recover()
+            if self._trace is not None:
+                self._trace.close()
+
+    def _current(self, read: Callable[[], T]) -> T:
+        """Read something that depends on the pulls, with none of them half counted."""
+        with self._mutex:
+            self._recover()
+            return read()
+
+    def _require_running(self) -> None:
+        self._recover()
+        if self._pending is not None:
+            raise InputError("a rule or a signal handler cannot pull in the middle of `observe`")
+        if self._conclusion is not None:
+            raise InputError(f"the run is over. {self._conclusion.statement}")
+
+    def _settle_pending(self) -> None:
+        """Add an interrupted pull to the list if its line is in the trace."""
+        if self._pending is not None and self._trace is not None:
+            time, arm, level = self._pending
+            line = self._formats[level] % (time, arm)
+            if len(self._pulls) < time and self._trace.was_written(line):
+                self._pulls.append(arm * _LEVELS + level)
+
+    def _recover(self) -> None:
+        with self._mutex:
+            if self._pending is None or not self._interrupted:
+                return
+            try:
+                self._interrupted = False
+                self._settle_pending()
+                if len(self._pulls) == self._pending[0]:
+                    self._reset(self._header)
+                    self._replay()
+                    self._end_trace()
+                self._pending = None
+            except BaseException:
+                self._interrupted = self._pending is not None
+                raise
+
+    def _replay(self) -> None:
+        over = False
+        for time, pull in enumerate(self._pulls):
+            if over:
+                raise InputError(
+                    f"the trace goes on past pull {time}, where its rule ends the run; "
+                    "`mbproof audit` explains such a log"
+                )
+            over = self._count(pull // _LEVELS, pull % _LEVELS)
+        if over or len(self._pulls) >= self._cap:
+            self._conclusion = self._conclude()
+
+    def _end_trace(self) -> None:
+        if self._trace is None or self._conclusion is None:
+            return
+        line = ending_line(self._conclusion)
+        try:
+            if not self._trace.was_written(line):
+                self._trace.append(line)
+        except (OSError, InputError) as error:  # the last pull is recorded, so it must not fail
+            warnings.warn(f"the trace has every pull, but not the outcome: {error}", stacklevel=3)
+        trace, self._trace = self._trace, None
+        trace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._current(lambda: vars(self) | {"_mutex": None})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _mutex=threading.RLock())
+
+    def __str__(self) -> str:
+        return str(self.conclusion or f"Running, after {self.time:,} pulls.")
+
+
+def _cap(max_pulls: int | None) -> int:
+    return MAX_PULLS if max_pulls is None else whole_number("max_pulls", max_pulls, 1, MAX_PULLS)
