@@ -17,9 +17,6 @@ from mbproof.cli.options import (
 
 if TYPE_CHECKING:
     from mbproof.model import Model
-    from mbproof.verify.claims import Verification
-
-_FOUR_COLUMNS = 100  # in a narrower terminal the statements would be a few words wide
 
 
 @click.command()
@@ -30,6 +27,7 @@ _FOUR_COLUMNS = 100  # in a narrower terminal the statements would be a few word
 @click.option("--list", "listing", is_flag=True, help="List the claims, and check nothing.")
 @click.option("--thorough", is_flag=True, help="Allow ten times the work, at more values of θ.")
 @click.option("--seed", default=0, show_default=True, help="For the Monte Carlo checks.")
+@click.option("--proofs", is_flag=True, help="End the report with the proofs of our own results.")
 @output_options
 @pdf_option
 @json_option
@@ -39,6 +37,7 @@ def command(
     listing: bool,
     thorough: bool,
     seed: int,
+    proofs: bool,
     output: Output,
     pdf: bool,
     as_json: bool,
@@ -69,11 +68,11 @@ def command(
         settings = [] if is_usual and not (chosen or thorough or seed) else [chosen, thorough, seed]
         name = output.name(model, "verify", *settings)
         again = reproducing_command(given, chosen)
-        document, written = write_verification(found, again, output.folder, name, pdf)
+        document, written = write_verification(found, again, output.folder, name, pdf, proofs)
     if as_json:
         terminal.print_json(document)
     else:
-        _print(found, in_full=bool(chosen))
+        terminal.show(found.describe())
         terminal.print_written(written)
     if not found.passed:
         raise click.exceptions.Exit(1)
@@ -98,7 +97,9 @@ def reproducing_command(given: Mapping[str, Any], claims: Sequence[str]) -> str:
     }
     for option, values in repeated.items():
         words += [word for value in values for word in (option, " ".join(value.split()))]
-    words += [f"--{flag}" for flag in ("normalize", "transpose", "thorough") if given[flag]]
+    words += [
+        f"--{flag}" for flag in ("normalize", "transpose", "thorough", "proofs") if given[flag]
+    ]
     return shlex.join([*words, "--seed", str(given["seed"])])
 
 
@@ -111,33 +112,3 @@ def _list_claims(as_json: bool) -> None:
         terminal.print_json([dict(zip(columns, row, strict=True)) for row in rows])
     else:
         terminal.print_table(columns, rows)
-
-
-def _print(found: "Verification", in_full: bool) -> None:
-    from mbproof.report.verdict import Verdict
-    from mbproof.verify.document import summary, values_text
-
-    values = values_text(found.model)
-    terminal.say(f"The claims on {found.model.name}{values and ', with ' + values}\n")
-    rows: list[Sequence[object]] = []
-    for topic, findings in found.by_topic().items():
-        rows += [("", "", "", "")] * bool(rows) + [("", topic.upper(), "", "")]
-        rows += [(f.name, f.statement, f.verdict, f.tightness) for f in findings]
-    columns: Sequence[str] = ("claim", "statement", "verdict", "tightness")
-    if terminal.room() < _FOUR_COLUMNS:
-        columns = ("claim", "statement [tightness]", "verdict")
-        rows = [(a, f"{b} [{tight}]" if tight else b, verdict) for a, b, verdict, tight in rows]
-    terminal.print_table(columns, rows)
-    # What did not pass always comes with its reason; claims with one reason share a line.
-    reasons: dict[str, list[str]] = {}
-    for finding in found.findings:
-        if in_full or finding.verdict in (
-            Verdict.REFUTED,
-            Verdict.UNDECIDED,
-            Verdict.NOT_APPLICABLE,
-        ):
-            reasons.setdefault(f"{finding.verdict}: {finding.evidence}", []).append(finding.name)
-    for reason, names in reasons.items():
-        terminal.heading(", ".join(names))
-        terminal.say(reason)
-    terminal.say("\n" + summary(found))

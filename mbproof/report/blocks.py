@@ -3,7 +3,7 @@
 A `str` is always plain text, which each renderer escapes. Only `Math` carries LaTeX.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -19,17 +19,33 @@ class Math:
         return self.plain
 
 
+class Code(str):
+    """Something to type, inside a sentence."""
+
+    __slots__ = ()
+
+
 # Running text: one piece, or several that are joined with nothing between them.
 Text: TypeAlias = str | Math | tuple[str | Math, ...]
 
 
 def pieces(text: Text) -> tuple[str | Math, ...]:
-    return text if isinstance(text, tuple) else (text,)
+    """The pieces that are not empty. Neighbouring formulas are joined, as "$$" would display."""
+    joined: list[str | Math] = []
+    for piece in text if isinstance(text, tuple) else (text,):
+        if isinstance(piece, Math) and joined and isinstance(last := joined[-1], Math):
+            joined[-1] = Math(last.plain + piece.plain, f"{last.latex} {piece.latex}")
+        elif piece not in ("", Math("", "")):
+            joined.append(piece)
+    return tuple(joined)
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A `minor` heading stands under the last one that is not."""
+
     text: Text
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,3 +102,12 @@ class Figure:
 
 
 Block: TypeAlias = Heading | Paragraph | Bullets | Equations | Verbatim | Table | Figure
+
+
+def filled(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Without the lists, equations and tables that have no lines."""
+    for block in blocks:
+        match block:
+            case Bullets([]) | Equations([]) | Table(_, []):
+                continue
+        yield block

@@ -44,7 +44,7 @@ def number_text(
     text = text.ljust(digits, "0") if zeros else text.rstrip("0")
     if -5 < exponent < 0:
         return "-" * sign + "0." + "0" * (-exponent - 1) + text
-    is_fixed = 0 <= exponent < max(digits, 6)
+    is_fixed = 0 <= exponent < (digits if zeros else max(digits, 6))
     point = exponent + 1 if is_fixed else 1
     fixed = f"{text[:point].ljust(point, '0')}.{text[point:]}".rstrip(".")
     return "-" * sign + (fixed if is_fixed else f"{fixed}e{exponent}")
@@ -52,9 +52,15 @@ def number_text(
 
 def number(value: Any, digits: int = 6, rounding: Rounding = "nearest") -> Math:
     """`number_text` as a piece of a block. An integer is a count, and is shown whole."""
-    if isinstance(value, Integral):
+    if isinstance(value, Integral) and abs(int(value)) < 10**18:
         return Math(f"{value:,}", f"{value:,}".replace(",", "{,}"))
-    text = number_text(value, digits, rounding)
+    return number_of_text(number_text(value, digits, rounding))
+
+
+def number_of_text(text: str) -> Math:
+    """What `number_text` has written, as a piece of a block."""
+    if text == "nan":
+        return Math(text, r"\mathrm{nan}")
     mantissa, _, exponent = text.partition("e")
     power = rf" \times 10^{{{exponent}}}" if exponent else ""
     return Math(text, (mantissa.replace("inf", r"\infty") + power).removeprefix(r"1 \times "))
@@ -93,6 +99,8 @@ def _point_of_constant(constant: Any, digits: int) -> Any:
 
 def _as_ratio(value: Any, digits: int, rounding: Rounding) -> tuple[Fraction, int]:
     """`value` as a fraction times a power of ten."""
+    if hasattr(value, "q"):  # FLINT's fractions
+        return Fraction(int(value.p), int(value.q)), 0
     if not hasattr(value, "man_exp"):
         return Fraction(value.item() if hasattr(value, "item") else value), 0
     mantissa, exponent = map(int, value.man_exp)

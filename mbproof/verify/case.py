@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from functools import cached_property
+from typing import Any, TypeVar, TypeVarTuple, cast
 
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat
 
 from mbproof.bounds.sharp import Constants, constants
 from mbproof.errors import InputError
 from mbproof.model import Member, Model
 from mbproof.model.numbers import Exact, exact_text, settle, to_ball
+from mbproof.model.precision import per_precision
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import accurate
 from mbproof.precise.enclosures import Enclosures
@@ -22,15 +23,28 @@ THOROUGH_EFFORT = 10
 WORK_A_CLAIM = 12_000
 _TILTS = ("-4", "-1", "0", "1", "4")
 _MEMBER_BITS = 120
+_WITHOUT_CONDITIONS = (
+    "In place of Theorem 2, use the pointwise bound, which holds for every irreducible chain: "
+    "`mbproof tail` prints it.",
+    "In place of Track-and-Stop, use `mbproof best` on logged data or `BestArm` in a live run; "
+    "they do not need the paper’s conditions.",
+)
 
-_Arguments = ParamSpec("_Arguments")
+_Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 
 BallMember = Member[arb, Any]  # vectors are lists of balls, and the transition is an arb_mat
 
 
 class NotApplicable(Exception):
-    """Its message names the hypothesis that fails."""
+    """Its message names the hypothesis that fails, and may go on after a semicolon.
+
+    `hints` are sentences on what the user can do instead.
+    """
+
+    def __init__(self, message: str, *hints: str) -> None:
+        super().__init__(message)
+        self.hints = hints
 
 
 @dataclass(frozen=True)
@@ -44,42 +58,31 @@ class Stated:
 
 
 def shared(
-    work: Callable[Concatenate["Case", _Arguments], _Result],
-) -> Callable[Concatenate["Case", _Arguments], _Result]:
-    """Do `work` once for each case and precision, even if it ends at a limit."""
-
-    @wraps(work)
-    def once(case: "Case", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        key = work, ctx.prec, args
-        if key not in case.memory:
-            try:
-                case.memory[key] = work(case, *args, **kwargs)
-            except InputError as limit:
-                case.memory[key] = limit
-        result: _Result = case.memory[key]
-        if isinstance(result, InputError):
-            raise result
-        return result
-
-    return once
+    work: Callable[["Case", *_Arguments], _Result],
+) -> Callable[["Case", *_Arguments], _Result]:
+    """Do `work` once for each case, precision and arguments."""
+    return lambda case, *args: cast(_Result, case.once(work, *args))
 
 
 class Case:
+    """A model under test. `stated` can make the claims false; `thorough` allows more work."""
+
     def __init__(
         self, model: Model, thorough: bool = False, seed: int = 0, stated: Stated | None = None
     ) -> None:
         self.model, self.thorough, self.seed = model, thorough, seed
         self.stated = stated or Stated()
         self.effort: float = THOROUGH_EFFORT if thorough else 1
-        self.memory: dict[object, Any] = {}
+        self.once: Callable[..., Any] = per_precision(lambda work, *args: work(self, *args), 1024)
 
     def about(self, model: Model) -> "Case":
         return Case(model, self.thorough, self.seed, self.stated)
 
-    def require_conditions(self) -> None:
+    def require_conditions(self, detail: str = "") -> None:
         failed = [f"({c.label})" for c in self.model.failed_conditions]
         if failed:
-            raise NotApplicable(f"the generator conditions fail: {', '.join(failed)}")
+            reason = f"P fails the paper’s conditions {', '.join(failed)}"
+            raise NotApplicable(f"{reason}{detail and '; '}{detail}", *_WITHOUT_CONDITIONS)
 
     def require_positive(self) -> None:
         if not self.model.is_positive:
@@ -88,7 +91,10 @@ class Case:
     def require_mean_varies(self) -> None:
         if not self.model.mean_varies:
             low, _ = self.model.mean_range
-            raise NotApplicable(f"every cycle has mean reward {exact_text(low)}, so A is linear")
+            raise NotApplicable(
+                f"every cycle has mean reward {exact_text(low)}, so A is linear",
+                "Give rewards whose long-run mean can vary, with `--f`.",
+            )
 
     @property
     def inversion_work(self) -> float:
@@ -104,8 +110,8 @@ class Case:
         return min(count, wanted)
 
     def over_budget(self, what: str) -> InputError:
-        mend = "" if self.thorough or self.model.size > MAX_STATES else "; --thorough allows more"
-        return InputError(f"{what} is past the budget of work{mend}")
+        hint = "" if self.thorough or self.model.size > MAX_STATES else "; --thorough allows more"
+        return InputError(f"{what} is over the budget of work{hint}")
 
     @cached_property
     def precise(self) -> PreciseFamily:

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
+from mbproof.bounds.study import Study
 from mbproof.errors import InputError
-from mbproof.model.precision import with_enough_bits
+from mbproof.model.precision import PrecisionLimit, with_enough_bits
 from mbproof.report.verdict import Check, Verdict
 from mbproof.verify.case import Case, NotApplicable
-
-if TYPE_CHECKING:
-    from mbproof.bounds.study import Study
 
 _FIRST_BITS, _MAX_BITS = 192, 1536
 
@@ -32,21 +29,29 @@ class Measurements:
 
 @dataclass(frozen=True)
 class Judgement:
+    """What a check returns. `evidence` is a clause, with no capital and no full stop.
+
+    `tightness` says in a few words how close the call was, and `share` is the greatest share of
+    its bound that a quantity reached. `about` names the chain that was checked, if it is not the
+    user's. `hints` are sentences on what the user can do next.
+    """
+
     verdict: Verdict
     evidence: str
     tightness: str = ""
     table: Measurements | None = None
-    study: "Study | None" = None
+    study: Study | None = None
+    share: float | None = None
+    about: str = ""
+    hints: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Finding(Check):
-    """A claim's verdict on one model. `tightness` says in a few words how close the call was."""
+@dataclass(frozen=True, kw_only=True)
+class Finding(Judgement, Check):
+    """A claim with its judgement on one model."""
 
     origin: Origin
-    tightness: str = ""
-    table: Measurements | None = None
-    study: "Study | None" = None
+    title: str
 
     @property
     def fails(self) -> bool:
@@ -56,7 +61,10 @@ class Finding(Check):
 
 @dataclass(frozen=True)
 class Claim:
-    """`check` works in balls at FLINT's precision, and is run again if that was `TooCoarse`."""
+    """`check` works in balls at FLINT's precision, and is run again if that was `TooCoarse`.
+
+    Its docstring states the claim in full for the report, with LaTeX between dollar signs.
+    """
 
     name: str
     statement: str
@@ -66,15 +74,19 @@ class Claim:
     title: str
 
     def run(self, case: Case) -> Finding:
-        return Finding(self.name, self.statement, origin=self.origin, **vars(self._judge(case)))
+        found = vars(self._judge(case))
+        return Finding(self.name, self.statement, origin=self.origin, title=self.title, **found)
 
     def _judge(self, case: Case) -> Judgement:
-        if self.needs_values and not case.model.has_values:
-            return Judgement(Verdict.NOT_APPLICABLE, "a parameter has no value")
         try:
+            if self.needs_values and not case.model.has_values:
+                hint = "Give each parameter an example value, as in `--symbol p=0.3`."
+                raise NotApplicable("a parameter has no value", hint)
             return with_enough_bits(lambda: self.check(case), _FIRST_BITS, _MAX_BITS)
         except NotApplicable as reason:
-            return Judgement(Verdict.NOT_APPLICABLE, str(reason))
+            return Judgement(Verdict.NOT_APPLICABLE, str(reason), hints=reason.hints)
+        except PrecisionLimit:
+            return Judgement(Verdict.UNDECIDED, "the greatest working precision was too low")
         except InputError as limit:
             return Judgement(Verdict.UNDECIDED, str(limit))
 
@@ -85,6 +97,6 @@ def claim(
     origin: Origin = Origin.PAPER,
     needs_values: bool = True,
     *,
-    title: str = "",
+    title: str,
 ) -> Callable[[Callable[[Case], Judgement]], Claim]:
     return lambda check: Claim(name, statement, origin, needs_values, check, title)

@@ -9,8 +9,8 @@ from flint import arb
 from mbproof import Verdict
 from mbproof.bounds.enclosure import Enclosure
 from mbproof.model.precision import TooCoarse, working_bits
-from mbproof.verify.claims.frequency import judge_frequency
 from mbproof.verify.claims.judging import Bound, Peak, agreement, interval
+from mbproof.verify.claims.monte_carlo import judge_frequency
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mbproof.report.blocks import (
     Block,
     Bullets,
+    Code,
     Equations,
     Figure,
     Heading,
@@ -13,6 +14,7 @@ from mbproof.report.blocks import (
     Table,
     Text,
     Verbatim,
+    filled,
     pieces,
 )
 from mbproof.report.renderers.escape import Tex, escape
@@ -23,27 +25,39 @@ _LONGEST_UNWRAPPED = 24
 
 def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
     """`prefix`, from `prefix_of`, begins the names of the figures' files."""
-    text = "\n\n".join(_block(block, prefix) for block in blocks)
-    return Part(Tex(text), {b.key: b.image() for b in blocks if isinstance(b, Figure)})
+    text = ""
+    for block in filled(blocks):
+        # A blank line before a display would leave a gap above it.
+        text += ("\n" if isinstance(block, Equations) else "\n\n") + _block(block, prefix)
+    return Part(Tex(text.lstrip()), {b.key: b.image() for b in blocks if isinstance(b, Figure)})
 
 
 def latex_text(text: Text) -> Tex:
-    return Tex("".join(f"${p.latex}$" if isinstance(p, Math) else escape(p) for p in pieces(text)))
+    return Tex("".join(map(_piece, pieces(text))))
+
+
+def _piece(piece: str | Math) -> str:
+    if isinstance(piece, Math):
+        return f"${piece.latex}$"
+    return rf"\texttt{{{escape(piece)}}}" if isinstance(piece, Code) else escape(piece)
 
 
 def _block(block: Block, prefix: str) -> str:
     match block:
-        case Heading(text):
-            return rf"\subsection*{{{latex_text(text)}}}"
+        case Heading(text, minor):
+            return rf"\{'sub' * minor}subsection*{{{latex_text(text)}}}"
         case Paragraph(text):
-            return latex_text(text)
+            return rf"\smallskip\noindent {latex_text(text)}"
         case Bullets(items):
             return _environment("itemize", [rf"\item {latex_text(item)}" for item in items])
         case Equations(lines):
-            body = " \\\\\n".join(f"{left.latex} &{right.latex}" for left, right in lines)
-            return _environment("align*", [body])
+            body = " \\\\\n".join(f"{{}}{left.latex} &{right.latex}" for left, right in lines)
+            aligned = _environment("aligned", [body])
+            return rf"\[\mbfit{{${aligned}$}}\]"
         case Verbatim(text):
-            typed = r"\par ".join(escape(line) for line in text.splitlines())
+            typed = r"\par ".join(
+                r"\strut " + r"\ ".join(map(escape, line.split(" "))) for line in text.splitlines()
+            )
             return _environment("flushleft", [rf"\small\ttfamily {typed}"])
         case Table():
             return _table(block)
@@ -70,7 +84,8 @@ def _table(table: Table) -> str:
         + r"\tabularnewline"
         for row in (table.columns, *table.rows)
     )
-    lines = [f"{{@{{}}{layout}@{{}}}}", r"\toprule", head, r"\midrule\endhead", *body]
+    top = [head, r"\midrule\endhead"] if any(table.columns) else []
+    lines = [f"{{@{{}}{layout}@{{}}}}", r"\toprule", *top, *body]
     return r"{\small" + _environment("longtable", [*lines, r"\bottomrule"]) + "}"
 
 

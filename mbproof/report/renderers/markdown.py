@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from mbproof.report.blocks import (
     Block,
     Bullets,
+    Code,
     Equations,
     Figure,
     Heading,
@@ -15,18 +16,19 @@ from mbproof.report.blocks import (
     Table,
     Text,
     Verbatim,
+    filled,
     pieces,
 )
 
 
 def markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_block, blocks))
+    return "\n\n".join(map(_block, filled(blocks)))
 
 
 def _block(block: Block) -> str:
     match block:
-        case Heading(text):
-            return f"#### {_text(text)}"
+        case Heading(text, minor):
+            return f"{'#' * (4 + minor)} {_text(text)}"
         case Paragraph(text):
             return _text(text)
         case Bullets(items):
@@ -35,7 +37,8 @@ def _block(block: Block) -> str:
             body = r" \\[4pt] ".join(f"{left.latex} & {right.latex}" for left, right in lines)
             return rf"$$\begin{{aligned}} {body} \end{{aligned}}$$"
         case Verbatim(text):
-            return "\n".join("    " + line for line in text.splitlines())
+            fence = "`" * (3 + max(map(len, re.findall("`+", text)), default=0))
+            return f"{fence}\n{text}\n{fence}"
         case Table(columns, rows):
             rule = ["--:" if block.is_numeric(i) else ":--" for i in range(len(columns))]
             cells = [[*map(_text, columns)], rule, *([*map(_text, row)] for row in rows)]
@@ -46,7 +49,9 @@ def _block(block: Block) -> str:
 
 
 def _text(text: Text) -> str:
-    return "".join(map(_piece, pieces(text)))
+    line = "".join(map(_piece, pieces(text))).strip()
+    # These would begin a list or a rule.
+    return re.sub(r"^([-+](?![\d.])|\d(?=\d*[.)]( |$)))", lambda sign: f"&#{ord(sign[0])};", line)
 
 
 def _piece(piece: str | Math) -> str:
@@ -55,4 +60,5 @@ def _piece(piece: str | Math) -> str:
         return "$" + piece.latex.replace(r"\|", r"\Vert ").replace("|", r"\vert ").strip() + "$"
     # MathJax reads the page after Markdown has; an element of its own keeps a sign from pairing.
     signs = re.sub(r"[!#$&*<>\[\\\]_`|~]", lambda sign: f"&#{ord(sign[0])};", piece)
-    return re.sub(r"\s", " ", re.sub(r"&#(36|92);", r"<span>\g<0></span>", signs))
+    text = re.sub(r"\s", " ", re.sub(r"&#(36|92);", r"<span>\g<0></span>", signs))
+    return f"<code>{text}</code>" if isinstance(piece, Code) else text

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from mbproof.errors import InputError, quoted, whole_number
-from mbproof.model import Model, model_of
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.progress import Progress
-from mbproof.report.blocks import Block, Table
+from mbproof.report.blocks import Block
 from mbproof.report.described import Described
+from mbproof.report.renderers.terminal import plain
 from mbproof.verify.case import Case
 from mbproof.verify.claim import Claim, Finding
 from mbproof.verify.claims import constants as constant_claims
@@ -17,6 +18,7 @@ from mbproof.verify.claims import family as family_claims
 from mbproof.verify.claims import simulated as simulated_claims
 from mbproof.verify.claims import strategy as strategy_claims
 from mbproof.verify.claims import tails as tail_claims
+from mbproof.verify.summary import summary
 
 TOPICS: dict[str, tuple[Claim, ...]] = {
     "The family": (
@@ -68,7 +70,10 @@ CLAIMS = {claim.name: claim for claims in TOPICS.values() for claim in claims}
 
 @dataclass(frozen=True)
 class Verification(Described):
-    """The findings on one model; `verification["theorem-2"]` is that claim's."""
+    """The findings on one model; `verification["theorem-2"]` is that claim's.
+
+    Printing it, or showing it in a notebook, gives the summary that `mbproof verify` prints.
+    """
 
     model: Model
     thorough: bool
@@ -91,23 +96,51 @@ class Verification(Described):
         return {topic: findings for topic, findings in topics.items() if findings}
 
     def describe(self) -> list[Block]:
-        return [Table(("verdict", "statement"), [(f.verdict, f.statement) for f in self.findings])]
+        """What holds for the model, and what can be done about the rest."""
+        return summary(self.model, self.findings, with_evidence=len(self.findings) < len(CLAIMS))
+
+    def __str__(self) -> str:
+        return plain(self.describe(), 100)
 
 
 def verify_claims(
-    model: Model,
+    model: ModelLike,
     claims: Iterable[str] | str | None = None,
     *,
     thorough: bool = False,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Verification:
-    """Check the named claims, by default all, on `model`.
+    """Check the paper's claims, and ours, on one model.
 
     A finding depends on the model, `thorough` and `seed`, and not on which other claims are run.
 
-    >>> from mbproof import load
-    >>> print(verify_claims(load("two_state"), "explicit-constant")["explicit-constant"].verdict)
+    Parameters
+    ----------
+    model : Model or family
+        The chain to check the claims on.
+    claims : str or iterable of str, optional
+        Names from `mbproof verify --list`. The default is all of them.
+    thorough : bool
+        Allow ten times the work, at more values of θ.
+    seed : int
+        The seed of the Monte Carlo checks.
+    progress : callable, optional
+        Called after each claim with the number done and the total.
+
+    Returns
+    -------
+    Verification
+        Its `findings` each have a `name`, `statement`, `verdict` and `evidence`, and `about` names
+        the chain where that is not `model`. Index it by a claim's name. `passed` is true if
+        nothing is refuted but the known misstatements.
+
+    Examples
+    --------
+    >>> found = verify_claims(load("two_state"), ["explicit-constant", "log-moment"])
+    >>> found.passed
+    True
+    >>> print(found["explicit-constant"].verdict)
     proved
     """
     model = model_of(model)

@@ -13,10 +13,11 @@ from mbproof.bounds.enclosure import Enclosure
 from mbproof.bounds.sharp import constants, stranded_state
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, ranks, sign_of, to_ball, to_sympy
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, NotApplicable
 from mbproof.verify.claim import Judgement, Origin, claim
-from mbproof.verify.claims.judging import Bound, Peak, interval, listed, number, short, with_table
+from mbproof.verify.claims.judging import Bound, Peak, interval, listed, short, with_table
 
 _EPSILONS = (2, 4, 6)  # as powers of 1/10
 _ENCLOSED_STATES = 10
@@ -24,16 +25,12 @@ _MOMENT_STEPS = 200
 _ENTRY_WORK = 0.035  # of making one entry of P exact, and ranking it
 
 
-@claim("lemma-11", "Lemma 11: the sharp constant C* is finite")
+@claim("lemma-11", "Lemma 11: the sharp constant C* is finite", title="Lemma 11")
 def lemma_eleven(case: Case) -> Judgement:
+    r"""Under the conditions (a) to (d), $C^*<\infty$."""
     model = case.model
-    if not model.meets_conditions and (stranded := stranded_state(model)):
-        end = "greatest" if stranded[0] > 0 else "least"
-        raise NotApplicable(
-            f"the generator conditions fail, and C* is in fact infinite: "
-            f"state {model.states[stranded[1]]} has no step to a state of {end} reward"
-        )
-    case.require_conditions()
+    is_infinite = not model.meets_conditions and stranded_state(model)
+    case.require_conditions("C* is in fact infinite" if is_infinite else "")
     sharp = case.constants.sharp
     if math.isinf(sharp.upper):
         return Judgement(Verdict.UNDECIDED, f"no finite bound was proved; C* is {interval(sharp)}")
@@ -43,29 +40,34 @@ def lemma_eleven(case: Case) -> Judgement:
     for theta in thetas if model.size <= 50 else ():
         ratio = _widest(case.member(theta).right_vector)
         if ratio > stated:
-            where = f"at θ = {short(theta)} a ratio is {number(ratio, 8)}"
-            return Judgement(Verdict.REFUTED, f"{where}, above the bound {number(stated, 8)}")
+            where = f"at θ = {short(theta)} a ratio is {number_text(ratio, 8)}"
+            return Judgement(Verdict.REFUTED, f"{where}, above the bound {number_text(stated, 8)}")
     if case.stated.constant < 1:
         return Judgement(Verdict.UNDECIDED, "the stated bound is below the one that is enclosed")
     evidence = (
         f"C* {interval(sharp)}, over all θ and both infinities; the largest ratio found is "
         f"v({model.states[there.y]})/v({model.states[there.x]}) at θ = "
-        f"{'−' * (there.theta < 0)}{number(abs(there.theta))}"
+        + number_text(there.theta, 4).replace("inf", "∞")
     )
     return Judgement(Verdict.CERTIFIED, evidence, _brief("C*", sharp))
 
 
 def _brief(name: str, enclosure: Enclosure) -> str:
     is_narrow = enclosure.relative_width < 1e-3
-    return f"{name} {'≈' if is_narrow else 'up to'} {number(enclosure.upper)}"
+    return f"{name} {'≈' if is_narrow else 'up to'} {number_text(enclosure.upper, 4)}"
 
 
 def _widest(vector: list[arb]) -> arb:
     return reduce(arb.max, vector) / reduce(arb.min, vector)
 
 
-@claim("explicit-constant", "For positive P, C = max P(y,z)/P(x,z) bounds C*")
+@claim(
+    "explicit-constant",
+    "For positive P, C = max P(y,z)/P(x,z) bounds C*",
+    title="The explicit constant",
+)
 def explicit_constant(case: Case) -> Judgement:
+    r"""If $P$ is positive, then $C^*\le C=\max_{x,y,z}P(y,z)/P(x,z)$."""
     case.require_positive()
     case.afford(_ENTRY_WORK * case.model.size**2 / case.inversion_work)
     found = case.constants
@@ -82,7 +84,7 @@ def explicit_constant(case: Case) -> Judgement:
         f"v(y) ≤ C v(x) for all θ; C* {interval(found.sharp)}"
     )
     slacks = Enclosure(float(slack) * found.sharp.lower / found.sharp.upper, float(slack))
-    return Judgement(Verdict.PROVED, evidence, _brief("C/C*", slacks))
+    return Judgement(Verdict.PROVED, evidence, _brief("C/C*", slacks), share=1 / float(slack))
 
 
 def _column_ends(model: Model) -> list[tuple[Exact, Exact]]:
@@ -93,8 +95,15 @@ def _column_ends(model: Model) -> list[tuple[Exact, Exact]]:
     return ends
 
 
-@claim("log-moment", "The log-moment function is within (log C)/n of A")
+@claim(
+    "log-moment",
+    "The log-moment function is within (log C)/n of A",
+    title="The log-moment function",
+)
 def log_moment(case: Case) -> Judgement:
+    r"""Under $P$, from any start, $\bigl|\frac1n\log\mathrm{E}\,e^{\theta
+    S_n}-A(\theta)\bigr|\le\frac1n\log C$, for any $C\ge C^*$.
+    """
     case.require_conditions()
     case.afford(2)
     size, peak = case.model.size, Peak()
@@ -110,11 +119,18 @@ def log_moment(case: Case) -> Judgement:
                 where = f"θ = {theta}, n = {n}, from state {state}"
                 peak.add(moment.max(1 / moment) / bound.least, where)
     scope = f"with C = C*: every start, n ≤ {steps:,}, θ = {listed(thetas)}"
-    return peak.judge("the factor between the moment and exp(n A)", scope, bound.doubt)
+    return peak.judge("the factor between the moment and exp(n A)", scope, bound.uncertainty)
 
 
-@claim("zeros-to-epsilon", "With ε for zeros the conditions hold, but C grows as 1/ε")
+@claim(
+    "zeros-to-epsilon",
+    "With ε for zeros the conditions hold, but C grows as 1/ε",
+    title="The replacement of zeros",
+)
 def zeros_to_epsilon(case: Case) -> Judgement:
+    r"""The paper remarks that the conditions can always be met by replacing the zeros of $P$ by a
+    small $\varepsilon$. The price, we add, is that the explicit $C$ grows as $1/\varepsilon$.
+    """
     model = case.model
     if model.is_positive:
         raise NotApplicable("P has no zero to replace")
@@ -134,18 +150,32 @@ def zeros_to_epsilon(case: Case) -> Judgement:
         sharp = "not enclosed"
         if model.size <= _ENCLOSED_STATES:
             sharp = interval(constants(filled, effort=case.effort / 10).sharp)[2:].strip()
-        rows.append((number(to_ball(epsilon)), number(to_ball(explicit), 6), sharp))
+        rows.append((number_text(epsilon, 4), number_text(explicit, 6), sharp))
     evidence = (
         f"at ε = {', '.join(row[0] for row in rows)}, with the rows rescaled, the conditions hold "
         f"and C ≥ c/(ε(1 + {model.size}ε)) in exact arithmetic, "
         f"where c is {short(facing)}"
     )
-    outcome = Judgement(Verdict.PROVED, evidence, f"C ≈ {number(to_ball(explicit * epsilon), 3)}/ε")
+    price = f"C ≈ {number_text(to_ball(explicit * epsilon), 3)}/ε"
+    hint = (
+        "To use the paper’s theorems as they are, replace each zero of P by a small ε and rescale "
+        f"the rows. That chain meets the conditions, but its constant is {price}."
+    )
+    about, hints = "P with ε for its zeros", () if model.meets_conditions else (hint,)
+    outcome = Judgement(Verdict.PROVED, evidence, price, about=about, hints=hints)
     return with_table(outcome, ("ε", "C", "C*"), rows)
 
 
-@claim("spread", "C* ≤ Γ ≤ C*², and Γ is at most the largest cross ratio", Origin.OURS)
+@claim(
+    "spread",
+    "C* ≤ Γ ≤ C*², and Γ is at most the largest cross ratio",
+    Origin.OURS,
+    title="The spread",
+)
 def spread(case: Case) -> Judgement:
+    r"""$C^*\le\Gamma\le(C^*)^2$, and for positive $P$ the spread is at most the largest cross
+    ratio.
+    """
     case.require_conditions()
     sharp, gamma = case.constants.sharp, case.constants.spread
     if math.isinf(sharp.upper) or math.isinf(gamma.upper):
@@ -163,7 +193,9 @@ def spread(case: Case) -> Judgement:
         )
     for name, (small, large) in pairs.items():
         if small > large:
-            return Judgement(Verdict.REFUTED, f"{name}: {number(small)} exceeds {number(large)}")
+            return Judgement(
+                Verdict.REFUTED, f"{name}: {number_text(small, 4)} exceeds {number_text(large, 4)}"
+            )
     values = f"Γ {interval(gamma)} and C* {interval(sharp)}, over all θ and λ"
     tightness = _brief("Γ", gamma)
     close = [name for name, (small, large) in pairs.items() if not small <= large]
@@ -190,10 +222,19 @@ def _cross_ratio(case: Case) -> arb:
     return reduce(arb.max, map(_widest, quotients))
 
 
-@claim("two-state", "On two states C* = C and Γ = max(k, 1/k)", Origin.OURS, needs_values=False)
+@claim(
+    "two-state",
+    "On two states C* = C and Γ = max(k, 1/k)",
+    Origin.OURS,
+    needs_values=False,
+    title="The constants on two states",
+)
 def two_state(case: Case) -> Judgement:
+    r"""For a positive $P$ on two states, $C^*=C$ and $\Gamma=\max(k,1/k)$, where $k$ is the cross
+    ratio of $P$.
+    """
     if case.model.size != 2:
-        raise NotApplicable(f"P has {case.model.size:,} states")
+        raise NotApplicable("P has more than two states")
     case.require_positive()
     import sympy
 

@@ -11,28 +11,42 @@ from flint import arb, arb_mat
 
 from mbproof.model.numbers import to_ball
 from mbproof.precise.digits import accurate
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case
 from mbproof.verify.claim import Judgement, claim
-from mbproof.verify.claims.judging import log10, number, short, with_table
+from mbproof.verify.claims.judging import log10, short, with_table
 
 _POWERS = (2, 4, 8, 16, 32, 64)  # n is 10 to these
 _DIGITS = 6
 
 
-@claim("exponent", "The exponent D is the tails’ true rate of decay")
+@claim("exponent", "The exponent D is the tails’ true rate of decay", title="The rate of decay")
 def exponent(case: Case) -> Judgement:
+    r"""$-\frac1n\log\Pr(S_n\ge n\mu)\to D(\mu\,\|\,\mu(0))$, so no larger exponent is possible. We
+    bracket the rate along the multiples of one $n$, using only the moments
+    $G(s)=\mathrm{E}\,e^{sS_n}$, which are row sums of $\tilde P_s^{\,n}$. Their greatest value over
+    the starts is submultiplicative in $n$, so Chernoff’s bound gives a floor. The least tail over
+    the starts is supermultiplicative, and for $s,\varepsilon>0$ and any $b$, splitting $G(s)$ at
+    $n\mu$ and at $b$ gives $$e^{sb}\Pr(S_n\ge n\mu)\ge G(s)-e^{\varepsilon
+    n\mu}G(s-\varepsilon)-e^{-\varepsilon b}G(s+\varepsilon),$$ which is the ceiling. The lower tail
+    is the same with $-f$.
+    """
     mean, lower = case.deviation()
     case.afford(30)
     stated = accurate(case.divergence(mean, Fraction(0)), 64) * to_ball(case.stated.rate)
-    event = f"for mean {'≤' if lower else '≥'} {short(mean)} under P, D = {number(stated, 10)}"
+    event = f"for mean {'≤' if lower else '≥'} {short(mean)} under P, D = {number_text(stated, 10)}"
     tilt = accurate(case.enclosures.dual(mean).theta, 64)
     variance = accurate(case.member_at(tilt).variance, 8)
     outcome, rows = Judgement(Verdict.UNDECIDED, f"{event}; no n gave a narrow bracket"), []
     for power in _POWERS:
         floor, ceiling = _bracket(case, to_ball(mean), tilt.mid(), variance.mid(), power)
         rows.append(
-            (f"1e{power}", number(floor, 10), "∞" if ceiling is None else number(ceiling, 10))
+            (
+                f"1e{power}",
+                number_text(floor, 10, "down"),
+                "inf" if ceiling is None else number_text(ceiling, 10, "up"),
+            )
         )
         if stated < floor or (ceiling is not None and stated > ceiling):
             bracket = f"between {rows[-1][1]} and {rows[-1][2]}, by n = 1e{power}"

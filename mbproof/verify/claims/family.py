@@ -14,14 +14,14 @@ from mbproof.model import Model
 from mbproof.model.numbers import Exact, exact_text, sign_of, to_ball
 from mbproof.model.precision import TooCoarse
 from mbproof.precise.digits import accurate, around
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Check, Verdict
-from mbproof.verify.case import BallMember, Case, NotApplicable, shared
+from mbproof.verify.case import BallMember, Case, shared
 from mbproof.verify.claim import Judgement, claim
 from mbproof.verify.claims.judging import (
     Equation,
     agreement,
     listed,
-    number,
     short,
     weakest,
     with_table,
@@ -29,18 +29,21 @@ from mbproof.verify.claims.judging import (
 
 _EXACT_STATES = 14
 _EXACT_TERMS = 1_000
+EQUAL_ROWS = "a chain with these rewards and equal rows"
 _NEAR_AN_END = Fraction(1, 10**9)
 
 
-@claim("conditions", "The generator conditions hold, as for any positive P")
+@claim("conditions", "P meets the paper’s conditions (a) to (d)", title="The conditions on P")
 def conditions(case: Case) -> Judgement:
+    r"""(a) $P$ is irreducible on the states of reward $M$, and (b) every other state has a
+    transition to one of them; (c) and (d) say the same for $m$. A positive $P$ meets all four.
+    """
     model = case.model
-    failed = "; ".join(condition.failure for condition in model.failed_conditions)
-    if not failed:
-        return Judgement(Verdict.PROVED, "(a), (b), (c) and (d) hold, by the pattern of zeros in P")
-    if model.is_positive:
+    failed = "; ".join(f"condition {condition.failure}" for condition in model.failed_conditions)
+    if failed and model.is_positive:
         return Judgement(Verdict.REFUTED, f"P is positive, yet {failed}")
-    raise NotApplicable(failed)
+    case.require_conditions(failed)
+    return Judgement(Verdict.PROVED, "all four hold, by the pattern of zeros in P")
 
 
 @shared
@@ -71,18 +74,26 @@ def _exactly(case: Case, checks: list[Check]) -> Judgement | None:
         if len(checks) == 1:
             return outcome
         rows = [(check.statement, check.evidence) for check in checks]
-        return with_table(outcome, ("identity", "proof"), rows)
+        return with_table(outcome, ("statement", "proof"), rows)
     if not case.model.has_values:
         raise case.over_budget("the exact proof")
     return None
 
 
 def _instead(case: Case) -> str:
-    return f"at θ = {listed(case.thetas)}, the exact proof being past its budget"
+    return f"at θ = {listed(case.thetas)}, the exact proof being over its budget"
 
 
-@claim("identities", "Each member is stochastic, with law π and mean A′", needs_values=False)
+@claim(
+    "identities",
+    "Each member is stochastic, with stationary law π and mean A′",
+    needs_values=False,
+    title="The members of the family",
+)
 def identities(case: Case) -> Judgement:
+    r"""$u_\theta$ and $v_\theta$ are eigenvectors for $\rho$, $P_\theta$ is stochastic,
+    $\pi_\theta=u_\theta v_\theta$ is its stationary law, $P_0=P$, and $A'=\mu=\sum f\pi_\theta$.
+    """
     checks = [check for check in exact_proofs(case) if check.name != "kl_rate"]
     return _exactly(case, checks) or agreement(_identities(case), _instead(case))
 
@@ -109,8 +120,8 @@ def _identities(case: Case) -> Iterator[Equation]:
         floor = to_ball(2 * least - greatest)
         average = sum((p * to_ball(f) for p, f in zip(law, model.exact_f, strict=True)), arb(0))
         yield _slope(case, theta) - floor, average - floor, f"A′ against Σfπ {at}"
-    generator = case.member(Fraction(0)).transition.entries()
-    for pair in zip(generator, case.tilted(Fraction(0)).entries(), strict=True):
+    matrix = case.member(Fraction(0)).transition.entries()
+    for pair in zip(matrix, case.tilted(Fraction(0)).entries(), strict=True):
         yield *pair, "the member at θ = 0"
 
 
@@ -121,8 +132,14 @@ def _slope(case: Case, theta: Fraction) -> arb:
     return ((here - before) / to_ball(step)).union((after - here) / to_ball(step))
 
 
-@claim("bregman", "The KL rate equals its Bregman form", needs_values=False)
+@claim(
+    "bregman", "The KL rate equals its Bregman form", needs_values=False, title="The Bregman form"
+)
 def bregman(case: Case) -> Judgement:
+    r"""The KL rate’s definition equals its Bregman form:
+    $$D(\theta\,\|\,\lambda)=\sum_{x,y}\pi_\theta(x)P_\theta(x,y)
+    \log\frac{P_\theta(x,y)}{P_\lambda(x,y)} =A(\lambda)-A(\theta)-\mu(\theta)(\lambda-\theta).$$
+    """
     checks = [check for check in exact_proofs(case) if check.name == "kl_rate"]
     return _exactly(case, checks) or agreement(_bregman(case), _instead(case))
 
@@ -144,8 +161,13 @@ def kl_by_definition(case: Case, first: BallMember, second: BallMember) -> arb:
     return total
 
 
-@claim("kl-positive", "The KL rate of distinct members is positive and finite")
+@claim(
+    "kl-positive",
+    "The KL rate of distinct members is positive and finite",
+    title="Positive KL rates",
+)
 def kl_positive(case: Case) -> Judgement:
+    r"""$0<D(\theta\,\|\,\lambda)<\infty$ whenever $\mu(\theta)\ne\mu(\lambda)$."""
     case.require_mean_varies()
     rates = {
         f"D({theta}‖{lam})": kl_by_definition(case, case.member(theta), case.member(lam))
@@ -154,8 +176,12 @@ def kl_positive(case: Case) -> Judgement:
     return _all_positive(rates, f"from its definition, at each pair from {listed(case.thetas)}")
 
 
-@claim("convexity", "A(θ) is strictly convex")
+@claim("convexity", "A(θ) is strictly convex", title="Strict convexity")
 def convexity(case: Case) -> Judgement:
+    r"""$A''(\theta)>0$. The paper assumes the conditions (a) to (d); it is enough that two cycles
+    of $P$ differ in mean reward. As $A$ is convex and analytic, one point with $A''>0$ makes it
+    strictly convex everywhere.
+    """
     case.require_mean_varies()
     variances = {f"A″({theta})": case.member(theta).variance for theta in case.thetas}
     return _all_positive(variances, f"at θ = {listed(case.thetas)}")
@@ -164,23 +190,25 @@ def convexity(case: Case) -> Judgement:
 def _all_positive(values: dict[str, arb], scope: str) -> Judgement:
     for name, value in values.items():
         if value <= 0:
-            return Judgement(Verdict.REFUTED, f"{name} = {number(value)}")
+            return Judgement(Verdict.REFUTED, f"{name} = {number_text(value, 4)}")
     if not all(value.is_finite() and value > 0 for value in values.values()):
         raise TooCoarse
     least = min(values, key=lambda name: values[name].mid())
-    tightest = f"{least} = {number(values[least])}"
+    tightest = f"{least} = {number_text(values[least], 4)}"
     return Judgement(Verdict.CERTIFIED, f"positive {scope}; the least is {tightest}")
 
 
-@claim("mean-range", "The means fill the open interval from min f to max f")
+@claim(
+    "mean-range",
+    "The means fill the open interval from min f to max f",
+    title="The range of the means",
+)
 def mean_range(case: Case) -> Judgement:
+    r"""Under the conditions (a) to (d), $A'$ maps $\mathbb{R}$ onto $(m,M)$."""
     model = case.model
     (low, high), (least, greatest) = model.mean_range, model.reward_range
     cycles = f"the mean rewards of cycles run from {short(low)} to {short(high)}"
-    try:
-        case.require_conditions()
-    except NotApplicable as reason:
-        raise NotApplicable(f"{reason}; {cycles}") from None
+    case.require_conditions(cycles)
     if sign_of(low - least) or sign_of(high - greatest):
         return Judgement(Verdict.REFUTED, f"{cycles}, and no member’s mean lies outside")
     case.afford(4)
@@ -192,16 +220,19 @@ def mean_range(case: Case) -> Judgement:
         room = case.enclosures.room(case.enclosures.at(far))[side] / to_ball(high - low)
         if not 0 < room < to_ball(_NEAR_AN_END):
             raise TooCoarse
-        reached.append(number(to_ball(far)))
+        reached.append(number_text(far, 4))
     evidence = (
         f"{cycles}, exactly; at θ = {' and '.join(reached)} the mean is inside, and within "
-        f"{number(to_ball(_NEAR_AN_END))} of the range from either end"
+        f"{number_text(_NEAR_AN_END, 4)} of the range from either end"
     )
     return Judgement(Verdict.CERTIFIED, evidence)
 
 
-@claim("duality", "Lemma 10: the conjugate A*(μ) is the KL rate D(μ‖μ(0))")
+@claim("duality", "Lemma 10: the conjugate A*(μ) is the KL rate D(μ‖μ(0))", title="Lemma 10")
 def duality(case: Case) -> Judgement:
+    r"""$A^*(\mu)$ is the KL rate from $P$ of the member with mean $\mu$. At an end of the range,
+    $e^{-A^*}$ is the spectral radius of $P$ kept to the cycles with that mean.
+    """
     case.require_mean_varies()
     case.afford(7)
     means = [case.mean_at(Fraction(share)) for share in ("1/101", "29/101", "58/101", "90/101")]
@@ -229,12 +260,12 @@ def _at_the_ends(case: Case) -> Iterator[Equation]:
 
     With B that matrix and s > 0, (s − B)⁻¹1 is positive if and only if s > r.
     """
-    generator, size = case.tilted(Fraction(0)), case.model.size
+    matrix, size = case.tilted(Fraction(0)), case.model.size
     for sign, end in zip((-1, 1), case.model.mean_range, strict=True):
         stated = case.enclosures.dual(end).conjugate * to_ball(case.stated.rate)
         root = accurate((-stated).exp(), 128)
         edges = case.model.extreme_cycles(sign).edges.ravel().tolist()
-        kept = arb_mat(size, size, [p * e for p, e in zip(generator.entries(), edges, strict=True)])
+        kept = arb_mat(size, size, [p * e for p, e in zip(matrix.entries(), edges, strict=True)])
         margin = root / 10**32
         if _exceeds((root + margin).mid(), kept) and not _exceeds((root - margin).mid(), kept):
             yield root, around(root, margin), ""
@@ -265,14 +296,21 @@ def independent_case(case: Case) -> tuple[Case, str]:
     return case.about(equal), f"with every row of P replaced by {text}"
 
 
-@claim("iid", "Equal rows give i.i.d. arms, with C = 1")
+@claim("iid", "Equal rows give i.i.d. arms, with C = 1", title="Independent rewards")
 def iid(case: Case) -> Judgement:
+    r"""If every row of $P$ is $q$, then $A(\theta)=\log\sum_yq(y)e^{\theta f(y)}$, every row of
+    $P_\theta$ is $q\,e^{\theta f-A(\theta)}$, and $C=1$.
+    """
     equal, note = independent_case(case)
     explicit = equal.model.explicit_constant
     if explicit is None or sign_of(explicit.value * case.stated.constant - 1):
         return Judgement(Verdict.REFUTED, f"{note}: the explicit C is not 1")
     outcome = agreement(_independence(equal), f"at θ = {listed(equal.thetas)}")
-    return replace(outcome, evidence=f"{note}: C = 1 exactly, and {outcome.evidence}")
+    return replace(
+        outcome,
+        evidence=f"{note}: C = 1 exactly, and {outcome.evidence}",
+        about="" if equal is case else EQUAL_ROWS,
+    )
 
 
 def _independence(case: Case) -> Iterator[Equation]:

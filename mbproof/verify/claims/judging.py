@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-import mpmath
 from flint import arb
 
-from mbproof.bounds.enclosure import Enclosure, rounded_outward
+from mbproof.bounds.enclosure import Enclosure
 from mbproof.model.numbers import Exact, exact_text, to_ball
 from mbproof.model.precision import TooCoarse
-from mbproof.precise.digits import Real, around, ball_of, real_below
+from mbproof.precise.digits import Real, around, ball_of
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Verdict
 from mbproof.verify.claim import Judgement, Measurements
 
@@ -39,7 +39,9 @@ def weakest(*outcomes: Judgement) -> Judgement:
     if found.verdict is Verdict.REFUTED:
         return found
     evidence = "; ".join(outcome.evidence for outcome in outcomes)
-    return replace(found, evidence=evidence, tightness=outcomes[0].tightness)
+    return replace(
+        found, evidence=evidence, tightness=outcomes[0].tightness, share=outcomes[0].share
+    )
 
 
 def agreement(equations: Iterable[Equation], scope: str) -> Judgement:
@@ -48,7 +50,7 @@ def agreement(equations: Iterable[Equation], scope: str) -> Judgement:
     for left, right, where in equations:
         if not left.overlaps(right):
             digits = 6 + max(0, -int(log10(abs(left - right) / abs(left).max(abs(right)))))
-            sides = f"{number(left, digits)} is not {number(right, digits)}"
+            sides = f"{number_text(left, digits)} is not {number_text(right, digits)}"
             return Judgement(Verdict.REFUTED, f"{where}: {sides}")
         if not abs(left - right) <= abs(right) / 10**DIGITS:
             raise TooCoarse
@@ -62,18 +64,18 @@ def agreement(equations: Iterable[Equation], scope: str) -> Judgement:
 class Bound:
     """A stated constant of which only an enclosure is known.
 
-    What holds with `least` holds with the constant, and what fails by over `doubt` times does not.
+    What holds with `least` holds with the constant, and what fails by over `uncertainty` times does not.
     """
 
     least: arb
-    doubt: arb
+    uncertainty: arb
 
     @classmethod
     def of(cls, enclosure: Enclosure, factor: Fraction, power: int = 1) -> "Bound":
         least = arb(max(1.0, enclosure.lower))
         finite = math.isfinite(enclosure.upper)
-        doubt = (arb(enclosure.upper) / least) ** power if finite else arb.pos_inf()
-        return cls((least * to_ball(factor)) ** power, doubt)
+        uncertainty = (arb(enclosure.upper) / least) ** power if finite else arb.pos_inf()
+        return cls((least * to_ball(factor)) ** power, uncertainty)
 
 
 class Peak:
@@ -93,20 +95,25 @@ class Peak:
         if ratio > self._height:
             self._height, self.where = ratio, where
 
-    def judge(self, what: str, scope: str, doubt: arb | None = None) -> Judgement:
+    def judge(self, what: str, scope: str, uncertainty: arb | None = None) -> Judgement:
         """The verdict on "every ratio is at most 1". `what` names the quantity."""
         if not self.count:
             return Judgement(Verdict.UNDECIDED, f"no case arose {scope}")
-        share, gap = number(self.value), abs(self.value - 1)
+        share, gap = number_text(self.value, 4), abs(self.value - 1)
         if 0 < gap < 1e-3:
-            share = f"(1 {'+' if self.value > 1 else '−'} {number(gap, 2)})"
-        if self.value > (1 if doubt is None else doubt):
+            share = f"(1 {'+' if self.value > 1 else '−'} {number_text(gap, 2)})"
+        if self.value > (1 if uncertainty is None else uncertainty):
             excess = f"{what} is {share} times its bound at {self.where}"
             return Judgement(Verdict.REFUTED, excess, f"{share} × bound")
         cases = f"{self.count:,} cases {scope}"
         if self.value <= 1:
             tightest = f"{what} reaches {share} of its bound at {self.where}"
-            return Judgement(Verdict.CERTIFIED, f"{cases}; {tightest}", f"{share} of the bound")
+            return Judgement(
+                Verdict.CERTIFIED,
+                f"{cases}; {tightest}",
+                f"{share} of the bound",
+                share=float(self.value),
+            )
         if self.value.rel_accuracy_bits() < 60:
             raise TooCoarse
         digits = min(DIGITS, math.floor(-log10(self.value.upper() - 1)))
@@ -114,7 +121,7 @@ class Peak:
             reason = f"the enclosure of the constant is too wide to decide {self.where}"
             return Judgement(Verdict.UNDECIDED, reason)
         tie = f"{what} equals its bound to {digits} digits at {self.where}, and is nowhere higher"
-        return Judgement(Verdict.CHECKED, f"{cases}; {tie}", "equality")
+        return Judgement(Verdict.CHECKED, f"{cases}; {tie}", "equality", share=1.0)
 
 
 def with_table(
@@ -132,21 +139,12 @@ def log10(ball: arb) -> float:
     return float(ball.mid().log() / arb(10).log())
 
 
-def number(value: arb | float, digits: int = 4) -> str:
-    """Rounded to nearest, at any size."""
-    if isinstance(value, float) and math.isinf(value):
-        return "∞"
-    real = real_below(value.mid()) if isinstance(value, arb) else mpmath.mpmathify(value)
-    text = str(mpmath.nstr(real, digits, min_fixed=-5, max_fixed=max(digits, 6) + 1))
-    return text.removesuffix(".0").replace(".0e", "e").replace("e+", "e")
-
-
 def short(value: Exact) -> str:
     """Exact if that is brief, else about."""
     text = exact_text(value)
     if len(text) <= _SHORT:
         return text
-    rounded = number(to_ball(value), 12)
+    rounded = number_text(value, 12)
     return rounded if Fraction(rounded) == value else f"about {rounded}"
 
 
@@ -156,5 +154,7 @@ def listed(values: Iterable[Exact]) -> str:
 
 def interval(enclosure: Enclosure) -> str:
     """As "= x" or "in [a, b]", rounded outward."""
-    ends = [number(end, 6) for end in rounded_outward(enclosure, 6)]
-    return f"= {ends[0]}" if ends[0] == ends[1] else f"in [{ends[0]}, {ends[1]}]"
+    ends = number_text(enclosure.lower, 6, "down"), number_text(enclosure.upper, 6, "up")
+    return (
+        f"= {ends[0]}" if ends[0] == ends[1] else f"in [{ends[0]}, {ends[1]}]".replace("inf", "∞")
+    )

@@ -6,19 +6,20 @@ widely and show no sign of drawing nearer.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mbproof.errors import InputError
 from mbproof.model.numbers import to_float
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, shared
 from mbproof.verify.claim import Judgement, Origin, claim
-from mbproof.verify.claims.judging import number, with_table
+from mbproof.verify.claims.judging import with_table
+from mbproof.verify.claims.monte_carlo import Estimate, judge_frequency
 from mbproof.verify.claims.strategy import ALPHA, rule_table
 
 if TYPE_CHECKING:
@@ -68,59 +69,44 @@ def _simulations(
     lengths = [50 + time * max(1, scale) * (offset + 10 * max(1, slope)) for offset, slope in parts]
     count = int(case.effort * min(runs[1], _PULLS / sum(lengths)))
     if count < runs[0]:
-        raise case.over_budget(f"simulating arms with T* = {number(time)}")
+        raise case.over_budget(f"simulating arms with T* = {number_text(time, 4)}")
     cap = int(20 * max(lengths))
     return simulate_rules(case.model, rules, means, count, case.seed, max_pulls=cap)
 
 
 def _instance(simulation: "Simulation") -> str:
-    means = ", ".join(f"{mean:.12g}" for mean in simulation.means)
-    return f"for means {means} (T* = {number(simulation.characteristic_time)})"
+    means = ", ".join(number_text(mean, 12) for mean in simulation.means)
+    return f"for means {means} (T* = {number_text(simulation.characteristic_time, 4)})"
 
 
 def _errors(case: Case, threshold: str) -> Judgement:
-    from mbproof.verify.claims.frequency import judge_frequency
-
     [found] = _simulations(case, threshold, "sharp", _POWERS[:1], _ERROR_RUNS)
     delta, possible = found.rule.delta, found.errors + found.undecided
-    scope = f"{_instance(found)} at δ = {delta:g}"
+    scope = f"{_instance(found)} at δ = {number_text(delta, 4)}"
     return judge_frequency(found.errors, possible, found.runs, delta, "erred", scope)
 
 
-@claim("error-rate", "Track-and-Stop errs with probability at most δ")
+@claim(
+    "error-rate", "Track-and-Stop errs with probability at most δ", title="The error probability"
+)
 def error_rate(case: Case) -> Judgement:
+    r"""Track-and-Stop answers wrongly with probability at most $\delta$. We run it with the sharp
+    constant, which gives the lowest threshold that the paper allows.
+    """
     return _errors(case, "paper")
 
 
-@claim("mixture-error-rate", "The mixture rule errs with probability at most δ", Origin.OURS)
+@claim(
+    "mixture-error-rate",
+    "The mixture rule errs with probability at most δ",
+    Origin.OURS,
+    title="The mixture rule’s error probability",
+)
 def mixture_error_rate(case: Case) -> Judgement:
+    r"""Any sampling rule errs with probability at most $\delta$ under the mixture threshold
+    $$\beta_{ab}=\log\frac{K-1}{\delta}+2\log\Gamma+r(N_a,\hat\mu_a)+r(N_b,\hat\mu_b).$$
+    """
     return _errors(case, "mixture")
-
-
-@dataclass(frozen=True)
-class _Estimate:
-    """A mean, with Student's margins for evidence and for a refutation."""
-
-    mean: float
-    margin: float
-    sure_margin: float
-
-    @classmethod
-    def of(cls, samples: NDArray[np.float64]) -> "_Estimate":
-        from scipy.special import stdtrit
-
-        from mbproof.verify.claims.frequency import EVIDENCE_RISK, REFUTATION_RISK
-
-        error = float(samples.std(ddof=1)) / math.sqrt(len(samples))
-        risks = EVIDENCE_RISK / 2, REFUTATION_RISK
-        margins = (-error * float(stdtrit(len(samples) - 1, risk)) for risk in risks)
-        return cls(float(samples.mean()), *margins)
-
-    def miss(self, low: float, high: float) -> float:
-        return max(low - self.mean, self.mean - high)
-
-    def __str__(self) -> str:
-        return f"{number(self.mean, 3)} ± {number(self.margin, 2)}"
 
 
 def _ladder(case: Case, threshold: str) -> tuple["Simulation", ...]:
@@ -138,7 +124,7 @@ def _limit_of_ratio(case: Case, threshold: str, low: float, high: float) -> Judg
     ladder = _ladder(case, threshold)
     before, last = ladder[-2:]
     rise = last.stopping_times - before.stopping_times
-    slope = _Estimate.of(rise / (last.asymptotic_bound - before.asymptotic_bound))
+    slope = Estimate.of(rise / (last.asymptotic_bound - before.asymptotic_bound))
     ratio = _ratio(last)
     both = ratio, slope
     verdict = Verdict.UNDECIDED
@@ -153,21 +139,28 @@ def _limit_of_ratio(case: Case, threshold: str, low: float, high: float) -> Judg
         f"{ratio} at δ = 1e-{_POWERS[-1]}, and its slope from 1e-{_POWERS[-2]} is {slope} "
         "(99.9% confidence)"
     )
-    return Judgement(verdict, evidence, f"ratio {number(ratio.mean, 3)}")
+    return Judgement(verdict, evidence, f"ratio {number_text(ratio.mean, 3)}")
 
 
-def _ratio(simulation: "Simulation") -> _Estimate:
-    return _Estimate.of(simulation.stopping_times / simulation.asymptotic_bound)
+def _ratio(simulation: "Simulation") -> Estimate:
+    return Estimate.of(simulation.stopping_times / simulation.asymptotic_bound)
 
 
-@claim("theorem-1", "Theorem 1: in the limit, E τ is at least T* log(1/δ)")
+@claim("theorem-1", "Theorem 1: in the limit, E τ is at least T* log(1/δ)", title="Theorem 1")
 def theorem_one(case: Case) -> Judgement:
-    """Tried on the fastest strategy that we know to err with probability at most δ."""
+    r"""A strategy that errs with probability at most $\delta$ on every instance has
+    $\liminf_{\delta\to0}\mathrm{E}\,\tau/(T^*\log(1/\delta))\ge1$. We try this on the fastest such
+    strategy that we have. The slope of $\mathrm{E}\,\tau$ against $T^*\log(1/\delta)$ leaves out
+    the constant terms of $\beta$, and so nears the limit sooner than the ratio does.
+    """
     return _limit_of_ratio(case, "mixture", 1, math.inf)
 
 
-@claim("theorem-3", "Theorem 3: in the limit, E τ is at most 4α T* log(1/δ)")
+@claim("theorem-3", "Theorem 3: in the limit, E τ is at most 4α T* log(1/δ)", title="Theorem 3")
 def theorem_three(case: Case) -> Judgement:
+    r"""$\limsup_{\delta\to0}\mathrm{E}\,\tau/(T^*\log(1/\delta))\le4\alpha$. As $\beta$ grows like
+    $2\log(1/\delta)$, we expect the limit to be 2.
+    """
     outcome = _limit_of_ratio(case, "paper", 0, float(4 * ALPHA))
     steps = list(_ladder(case, "paper"))
     with suppress(InputError):
@@ -179,17 +172,26 @@ def theorem_three(case: Case) -> Judgement:
     return with_table(outcome, ("threshold", "δ", "mean τ", "ratio", "margin"), rows)
 
 
-@claim("mixture-ratio", "Conjecture: the mixture rule’s E τ approaches T* log(1/δ)", Origin.OURS)
+@claim(
+    "mixture-ratio",
+    "Conjecture: the mixture rule’s E τ approaches T* log(1/δ)",
+    Origin.OURS,
+    title="The mixture rule’s stopping time",
+)
 def mixture_ratio(case: Case) -> Judgement:
+    r"""We expect, but have not proved, that with the mixture threshold
+    $\mathrm{E}\,\tau/(T^*\log(1/\delta))\to1$, as that threshold grows like $\log(1/\delta)$.
+    """
     # At these δ the log t in β still adds a hundredth or so to the slope.
     return _limit_of_ratio(case, "mixture", 1, 1.02)
 
 
-@claim("pull-shares", "The shares of the pulls converge to w*")
+@claim("pull-shares", "The shares of the pulls converge to w*", title="The shares of the pulls")
 def pull_shares(case: Case) -> Judgement:
+    r"""Under the tracking rule, $N_a/t\to w_a^*$ almost surely."""
     ladder = _ladder(case, "paper")
     distances = [
-        _Estimate.of(np.abs(step.pulls / step.stopping_times[:, None] - step.weights).max(axis=1))
+        Estimate.of(np.abs(step.pulls / step.stopping_times[:, None] - step.weights).max(axis=1))
         for step in ladder
     ]
     first, last, longest = distances[0], distances[-1], ladder[-1]
@@ -202,12 +204,12 @@ def pull_shares(case: Case) -> Judgement:
         verdict = Verdict.REFUTED
     evidence = (
         f"{_instance(longest)}, over {longest.runs:,} runs, the greatest distance of a share from "
-        f"w* is {first} after about {ladder[0].mean_stopping_time:,.0f} pulls, and {last} after "
-        f"{longest.mean_stopping_time:,.0f} (99.9% confidence)"
+        f"w* is {first} after about {round(ladder[0].mean_stopping_time):,} pulls, and {last} after "
+        f"{round(longest.mean_stopping_time):,} (99.9% confidence)"
     )
     rows = [
         (step.mean_stopping_time, distance.mean, distance.margin)
         for step, distance in zip(ladder, distances, strict=True)
     ]
-    outcome = Judgement(verdict, evidence, f"within {number(last.mean, 2)}")
+    outcome = Judgement(verdict, evidence, f"within {number_text(last.mean, 2)}")
     return with_table(outcome, ("mean τ", "distance", "margin"), rows)

@@ -12,9 +12,11 @@ from flint import arb, ctx
 
 from mbproof.bandit import reference
 from mbproof.bandit.rule import constant_bound
+from mbproof.bounds.enclosure import float_above
 from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact, to_float
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, shared
 from mbproof.verify.claim import Judgement, Origin, claim
@@ -23,11 +25,11 @@ from mbproof.verify.claims.judging import (
     Equation,
     agreement,
     listed,
-    number,
     short,
     to_digits,
     with_table,
 )
+from mbproof.verify.claims.monte_carlo import simulated_crossings
 from mbproof.verify.claims.sweep import sums_up_to, sweep
 
 if TYPE_CHECKING:
@@ -41,15 +43,22 @@ _INTEGRAL_INVERSIONS = 120
 _OUTCOMES, _OUTCOME_WORK = 150, 10
 
 
-@claim("allocation", "w* and T* meet Theorem 1’s optimality conditions")
+@claim(
+    "allocation", "w* and T* meet Theorem 1’s optimality conditions", title="The optimal allocation"
+)
 def allocation(case: Case) -> Judgement:
+    r"""With $a$ the best arm and $m_b$ the $w$-weighted mean of $\mu_a$ and $\mu_b$,
+    $$\frac1{T^*}=\max_w\min_{b\ne a}\bigl\{w_aD(\mu_a\,\|\,m_b)+w_bD(\mu_b\,\|\,m_b)\bigr\}.$$ At
+    the maximiser $w^*$ all these terms are equal, and $\sum_{b\ne
+    a}D(\mu_a\,\|\,m_b)/D(\mu_b\,\|\,m_b)=1$.
+    """
     case.require_conditions()
     case.afford(70)
     family = PreciseFamily(case.model, ctx.prec // 4)
     means = [case.mean_at(Fraction(share, 20)) for share in (12, 9, 8, 3)]
     weights, time = reference.precise_allocation(family, means)
-    shares = ", ".join(number(ball_of(weight)) for weight in weights)
-    scope = f"for means {listed(means)}, where w* = ({shares}) and T* = {number(ball_of(time), 8)}"
+    shares = ", ".join(number_text(weight, 4) for weight in weights)
+    scope = f"for means {listed(means)}, where w* = ({shares}) and T* = {number_text(time, 8)}"
     level = to_ball(case.stated.rate) / to_digits(time, family.digits)
     exact = [to_exact(weight) for weight in weights]
     return agreement(_optimality(case, means, exact, level, family.digits), scope)
@@ -63,7 +72,7 @@ def _optimality(
     yield sum(balls, arb(0)), arb(1), "the sum of the weights"
     balance, kl = arb(0), case.enclosures.kl_mean
     for arm in range(1, len(means)):
-        # D is monotone in the pooled mean, so its values at the ends of that mean's doubt bound it.
+        # D is monotone in the pooled mean, so its values at the ends of that mean's error bound it.
         odds = (weights[arm] / weights[0] * (1 + side * error) for side in (-1, 1))
         low, high = (settle((means[0] + x * means[arm]) / (1 + x)) for x in odds)
         best, rival = (kl(mean, low).union(kl(mean, high)) for mean in (means[0], means[arm]))
@@ -72,8 +81,15 @@ def _optimality(
     yield balance, arb(1), "the sum of the ratios of the KL rates"
 
 
-@claim("statistic", "The statistic Z has the sign of the difference in means")
+@claim(
+    "statistic",
+    "The statistic Z has the sign of the difference in means",
+    title="The stopping statistic",
+)
 def statistic(case: Case) -> Judgement:
+    r"""$Z_{ab}>0$ if and only if $\hat\mu_a>\hat\mu_b$, so the answer is well defined. Moreover
+    $|Z_{ab}|=\min_\nu\{N_aD(\hat\mu_a\,\|\,\nu)+N_bD(\hat\mu_b\,\|\,\nu)\}$.
+    """
     case.require_conditions()
     case.afford(8)
     arms = [(n, case.mean_at(Fraction(share))) for n, share in ((3, "1"), (40, "3/5"), (7, "0"))]
@@ -96,9 +112,16 @@ def _statistics(case: Case, arms: list[tuple[int, Exact]]) -> Iterator[Equation]
             yield stated, sign_of(x - y) * size, f"Z for the means {short(x)} and {short(y)}"
 
 
-@claim("uniform-deviation", "An arm’s N·D ever passes β/2 with probability at most δ/K")
+@claim(
+    "uniform-deviation",
+    "An arm’s N·D ever passes β/2 with probability at most δ/K",
+    title="The uniform deviation bound",
+)
 def uniform_deviation(case: Case) -> Judgement:
-    """The sum over n of the exact probabilities bounds it from above, and each one from below."""
+    r"""Under any sampling rule, $\Pr(\exists t:N_aD(\hat\mu_a\,\|\,\mu_a)\ge\beta/2)\le\delta/K$.
+    As $\beta$ grows with $t$, the worst rule pulls only that arm.
+    """
+    # The sum over n of the exact probabilities bounds it from above, and each one from below.
     case.require_conditions()
     constant = constant_bound(case.model, "sharp")
     offset, slope = _half_threshold(case, constant)
@@ -114,23 +137,22 @@ def uniform_deviation(case: Case) -> Judgement:
         for state, tail in zip(case.model.states, at.tails, strict=True):
             if at.exponent >= levels[at.n - 1] and tail > allowed:
                 where = f"at θ = {at.theta}, n = {at.n}, from state {state}"
-                found = f"{where}, the probability is already {number(tail)}"
+                found = f"{where}, the probability is already {number_text(tail, 4)}"
                 return Judgement(Verdict.REFUTED, f"{found}, above δ/K = {_DELTA / _ARMS}")
             by_time = crossing[at.theta, state]
             by_time[at.n, at.lower] = by_time.get((at.n, at.lower), arb(0)).max(tail)
     totals = [sum(by_time.values(), arb(0)) for by_time in crossing.values()]
-    setting = f"δ = {_DELTA}, K = {_ARMS}, α = {ALPHA} and C = {constant:.6g}"
+    setting = f"δ = {_DELTA}, K = {_ARMS}, α = {ALPHA} and C = {number_text(constant, 6, 'up')}"
     if not any(total > 0 for total in totals) or not all(total <= allowed for total in totals):
-        from mbproof.verify.claims.crossings import simulated_crossings
-
         return simulated_crossings(case, (offset, slope), float(_DELTA / _ARMS), setting)
     greatest = max(totals, key=arb.mid)
     evidence = (
         f"with {setting}, under any sampling rule, from every start and for θ = "
         f"{listed(case.thetas)}, the probability within an arm’s first {swept.steps} transitions "
-        f"is at most {number(greatest * 1.001)}, by exact tails"
+        f"is at most {number_text(greatest, 4, 'up')}, by exact tails"
     )
-    return Judgement(Verdict.CERTIFIED, evidence, f"{number(greatest / allowed, 2)} of δ/K")
+    share = float_above(greatest / allowed)
+    return Judgement(Verdict.CERTIFIED, evidence, f"{number_text(share, 2)} of δ/K", share=share)
 
 
 def _half_threshold(case: Case, constant: float) -> tuple[arb, arb]:
@@ -143,9 +165,16 @@ def _half_threshold(case: Case, constant: float) -> tuple[arb, arb]:
 
 
 @claim(
-    "mixture-martingale", "The mixture W has mean 1, and is at least exp(n D − r)/Γ", Origin.OURS
+    "mixture-martingale",
+    "The mixture W has mean 1, and is at least exp(n D − r)/Γ",
+    Origin.OURS,
+    title="The mixture martingale",
 )
 def mixture_martingale(case: Case) -> Judgement:
+    r"""Let $F$ be the arcsine law on $(m,M)$, and $r(n,x)=-\log\int e^{-nD(x\,\|\,\nu)}\,dF(\nu)$.
+    The mixture $W_n$ of the likelihood ratios over $F$ has mean 1, and $W_n\ge
+    e^{nD(\hat\mu\,\|\,\mu)-r(n,\hat\mu)}/\Gamma$.
+    """
     case.require_conditions()
     model, theta = case.model, case.thetas[len(case.thetas) // 2 + 1]
     case.afford(_INTEGRAL_INVERSIONS + _OUTCOME_WORK * model.support.sum() / case.inversion_work)
@@ -162,13 +191,18 @@ def mixture_martingale(case: Case) -> Judgement:
             return Judgement(Verdict.REFUTED, f"{scope}, the mean from {state} is {float(mean)}")
     bound = Bound.of(case.constants.spread, case.stated.constant)
     share = 1 / (ball_of(law.least_ratio) * bound.least)
-    tightest = f"the lower bound reaches {number(share)} of W"
-    if share > bound.doubt * (1 + error):
+    tightest = f"the lower bound reaches {number_text(share, 4)} of W"
+    if share > bound.uncertainty * (1 + error):
         return Judgement(Verdict.REFUTED, f"{scope}, {tightest}")
     if share > 1 + error:
         return Judgement(Verdict.UNDECIDED, "the enclosure of Γ is too wide to decide")
     evidence = f"{scope}, each start’s mean equals 1, to {_INTEGRAL_DIGITS - 2} digits"
-    return Judgement(Verdict.CHECKED, f"{evidence}, and {tightest}", f"{number(share)} of W")
+    return Judgement(
+        Verdict.CHECKED,
+        f"{evidence}, and {tightest}",
+        f"{number_text(share, 4)} of W",
+        share=float(share),
+    )
 
 
 @shared
@@ -181,8 +215,14 @@ def rule_table(case: Case) -> "Table":
     return table_of(case.model)
 
 
-@claim("mixture-penalty", "The r in use is never below the true r", Origin.OURS)
+@claim(
+    "mixture-penalty",
+    "The mixture threshold’s penalty r is never underestimated",
+    Origin.OURS,
+    title="The mixture penalty",
+)
 def mixture_penalty(case: Case) -> Judgement:
+    r"""The sum that stands in for $r(n,x)$ in the mixture threshold is an upper bound on it."""
     case.require_conditions()
     counts = (100, 1, 10**4, *((10, 10**6) if case.thorough else ()))
     points = list(product(counts, map(Fraction, ("1/2", "1", "1/10", "0"))))
@@ -193,12 +233,13 @@ def mixture_penalty(case: Case) -> Judgement:
         used = rule_table(case).penalty(n, mean) * float(case.stated.threshold)
         true = float(reference.mixture_penalty(family, n, mean))
         if not used >= true * (1 - 1e-8):
-            return Judgement(Verdict.REFUTED, f"r({n}, {mean:g}) is {true:.8g}; in use, {used:.8g}")
+            found = f"r({n}, {number_text(mean, 4)}) is {number_text(true, 8)}; in use, {number_text(used, 8)}"
+            return Judgement(Verdict.REFUTED, found)
         rows.append((n, mean, true, used))
     gaps = [used - true for *_, true, used in rows]
     evidence = (
         f"at {len(rows)} points (n, x), against the integral to {_INTEGRAL_DIGITS - 2} digits, the "
-        f"r in use is higher by {min(gaps):.3f} to {max(gaps):.3f}"
+        f"r in use is higher by {number_text(min(gaps), 3)} to {number_text(max(gaps), 3)}"
     )
-    outcome = Judgement(Verdict.CHECKED, evidence, f"{min(gaps):.3f} above")
+    outcome = Judgement(Verdict.CHECKED, evidence, f"{number_text(min(gaps), 3)} above")
     return with_table(outcome, ("n", "x", "true r", "r in use"), sorted(rows))

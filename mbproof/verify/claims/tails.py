@@ -14,16 +14,16 @@ from mbproof.bounds.routes.enclosure import TailEnclosure
 from mbproof.bounds.study import Study, study_tail
 from mbproof.model.numbers import Exact, to_ball, to_float
 from mbproof.precise.digits import accurate, ball_of
+from mbproof.report.numbers import number_text
 from mbproof.verify.case import Case, shared
 from mbproof.verify.claim import Judgement, Origin, claim
-from mbproof.verify.claims.family import independent_case
+from mbproof.verify.claims.family import EQUAL_ROWS, independent_case
 from mbproof.verify.claims.judging import (
     Bound,
     Equation,
     Peak,
     agreement,
     listed,
-    number,
     short,
     to_digits,
     weakest,
@@ -40,7 +40,7 @@ Prefactors = Callable[[Deviation], list[arb] | None]
 
 
 def _against_tails(
-    case: Case, swept: Sweep, prefactors: Prefactors, doubt: arb | None = None
+    case: Case, swept: Sweep, prefactors: Prefactors, uncertainty: arb | None = None
 ) -> Judgement:
     """Tail ≤ prefactor · exp(−n D), with the worst start's ratios at the last n as the table."""
     peak, rate = Peak(), to_ball(case.stated.rate)
@@ -59,38 +59,65 @@ def _against_tails(
                 key = deviation.theta, to_float(deviation.mean)
                 last[key] = max(last[key], min(float(ratio), 1e300))
     rows = [(short(theta), swept.steps, mean, last[theta, mean]) for theta, mean in sorted(last)]
-    outcome = peak.judge("the tail", swept.scope(sorted(thetas)), doubt)
+    outcome = peak.judge("the tail", swept.scope(sorted(thetas)), uncertainty)
     return with_table(outcome, ("θ", "n", "mean", "tail / bound"), rows)
 
 
-@claim("theorem-2", "Theorem 2: a member’s tail is at most C² exp(−n D)")
+@claim("theorem-2", "Theorem 2: a member’s tail is at most C² exp(−n D)", title="Theorem 2")
 def theorem_two(case: Case) -> Judgement:
+    r"""Under $P_\theta$, from any start, for $\mu$ in $[\mu(\theta),M]$ and any $C\ge C^*$,
+    $$\Pr(S_n\ge n\mu)\le C^2e^{-nD(\mu\,\|\,\mu(\theta))},$$ and likewise for the lower tail.
+    Between attainable means the tail is constant and the bound is higher, so those means decide all
+    others.
+    """
     case.require_conditions()
     swept, bound = sweep(case), Bound.of(case.constants.sharp, case.stated.constant, 2)
     factors = [bound.least] * case.model.size
-    outcome = _against_tails(case, swept, lambda _: factors, bound.doubt)
+    outcome = _against_tails(case, swept, lambda _: factors, bound.uncertainty)
     return replace(outcome, evidence=f"with C = C*, {outcome.evidence}")
 
 
-@claim("theorem-2-generator", "Under P itself, C suffices in place of C²")
+@claim(
+    "theorem-2-generator",
+    "Under P itself, Theorem 2 holds with C in place of C²",
+    title="The tail under P itself",
+)
 def theorem_two_at_zero(case: Case) -> Judgement:
+    r"""At $\theta=0$, Theorem 2 holds with the prefactor $C$."""
     case.require_conditions()
     swept, bound = sweep(case), Bound.of(case.constants.sharp, case.stated.constant)
     factors = [bound.least] * case.model.size
-    outcome = _against_tails(case, swept, lambda at: None if at.theta else factors, bound.doubt)
+    outcome = _against_tails(
+        case, swept, lambda at: None if at.theta else factors, bound.uncertainty
+    )
     return replace(outcome, evidence=f"with C = C*, {outcome.evidence}", table=None)
 
 
-@claim("cramer-chernoff", "Equal rows give the Cramér–Chernoff bound exp(−n D)")
+@claim(
+    "cramer-chernoff",
+    "Equal rows give the Cramér–Chernoff bound exp(−n D)",
+    title="The Cramér–Chernoff bound",
+)
 def cramer_chernoff(case: Case) -> Judgement:
+    r"""If the rows of $P$ are equal, Theorem 2 holds with the prefactor 1."""
     equal, note = independent_case(case)
     factors = [to_ball(case.stated.constant)] * case.model.size
     outcome = _against_tails(equal, sweep(equal, 0.15), lambda _: factors)
-    return replace(outcome, evidence=f"{note}: {outcome.evidence}", table=None)
+    about = "" if equal is case else EQUAL_ROWS
+    return replace(outcome, evidence=f"{note}: {outcome.evidence}", table=None, about=about)
 
 
-@claim("pointwise-bound", "A tail is at most (h(x)/min h) exp(−n D), for every P", Origin.OURS)
+@claim(
+    "pointwise-bound",
+    "A tail is at most (h(x)/min h) exp(−n D), for every P",
+    Origin.OURS,
+    title="The pointwise bound",
+)
 def pointwise_bound(case: Case) -> Judgement:
+    r"""For every irreducible $P$, with $\mu=\mu(\lambda)\ge\mu(\theta)$ and $h=v_\lambda/v_\theta$,
+    the tail under $P_\theta$ from $x$ is at most $(h(x)/\min h)\,e^{-nD(\mu\,\|\,\mu(\theta))}$;
+    likewise the lower tail. It is checked at the means that some member has.
+    """
     swept, enclosures, factor = sweep(case), case.enclosures, to_ball(case.stated.constant)
 
     @cache
@@ -108,8 +135,17 @@ def pointwise_bound(case: Case) -> Judgement:
     return _against_tails(case, swept, prefactors)
 
 
-@claim("likelihood-ratio", "The likelihood ratio of two members is a martingale", Origin.OURS)
+@claim(
+    "likelihood-ratio",
+    "The likelihood ratio of two members is a martingale",
+    Origin.OURS,
+    title="The likelihood ratio",
+)
 def likelihood_ratio(case: Case) -> Judgement:
+    r"""With $h=v_\lambda/v_\theta$, the likelihood ratio of $P_\lambda$ to $P_\theta$ is
+    $$\Lambda_n(\lambda)=e^{(\lambda-\theta)S_n-n(A(\lambda)-A(\theta))}\,h(X_n)/h(X_0),$$ a
+    martingale with mean 1 under $P_\theta$.
+    """
     scope = f"for each pair from {listed(case.thetas)}: each transition, and the mean at n = "
     return agreement(_likelihood_ratios(case), f"{scope}{_MARTINGALE_STEPS}")
 
@@ -149,8 +185,16 @@ def stationary_study(case: Case) -> tuple[Study, arb]:
     return replace(study_tail(case.model, mean, 0, "stationary", lower=lower), n=n), rate
 
 
-@claim("earlier-bounds", "The earlier bounds hold, and none has a larger exponent")
+@claim(
+    "earlier-bounds",
+    "The earlier bounds hold, and none has a larger exponent",
+    title="The earlier bounds",
+)
 def earlier_bounds(case: Case) -> Judgement:
+    r"""The bounds of Gillman, of Lezaud, of León and Perron, and by counting types, and the later
+    one of Fan, Jiang and Sun, have exponents no larger than Theorem 2’s. Each is taken only where
+    its hypotheses hold, in the form that “mbproof tail” documents.
+    """
     study, rate = stationary_study(case)
     assert study.n is not None
     bounds = [study.bounds[key] for key in _EARLIER if study.bounds[key].applies]
@@ -168,10 +212,9 @@ def earlier_bounds(case: Case) -> Judgement:
         exponents.judge("the largest", "of an exponent against D"),
     )
     rows = [
-        (b.name, number(ball_of(b.rate) / rate), number(ball_of(b.at(study.n))))
-        if b.applies
-        else (b.name, "not applicable", str(b.why_not))
+        (b.name, number_text(ball_of(b.rate) / rate, 4), number_text(b.at(study.n), 4, "up"))
         for b in study.bounds.values()
+        if b.applies
     ]
     columns = "bound", "exponent / D", f"value at n = {study.n:,}"
     return replace(with_table(outcome, columns, rows), study=study)

@@ -1,0 +1,43 @@
+"""Sentences with mathematics in them, as the pieces of blocks."""
+
+import re
+
+from mbproof.report.blocks import Block, Code, Equations, Math, Paragraph
+from mbproof.report.numbers import number_of_text
+
+_EDGE = "A-Za-zÀ-ž0-9_'’"
+_SYMBOL = re.compile(
+    rf"(`[^`]+`|(?<![{_EDGE}.\\{{-])"
+    rf"(?:\d+(?:\.\d+)?e-?\d+|[B-HJ-Zb-z]\*?|A\*?(?! [a-z]{{2}}))(?![{_EDGE}]|\.[a-z]))"
+)
+
+
+def with_symbols(sentence: str) -> tuple[str | Math, ...]:
+    """Plain text whose lone letters, powers of ten and minus signs are set as mathematics.
+
+    What stands between backticks is `Code`. The terminal shows the sentence unchanged.
+    """
+    found: list[str | Math] = []
+    for index, piece in enumerate(_SYMBOL.split(sentence)):
+        if index % 2 == 0:
+            parts = re.split(r"(?<=[\s(\[])(-)(?=[\d∞ ]|$)", piece)
+            found += [Math("-", "-") if i % 2 else part for i, part in enumerate(parts)]
+        elif piece.startswith("`"):
+            found.append(Code(piece.strip("`")))
+        elif piece[0].isdigit():
+            found.append(number_of_text(piece))
+        else:
+            found.append(Math(piece, piece.replace("*", "^*")))
+    return tuple(found)
+
+
+def paragraphs(source: str) -> list[Block]:
+    """Our own prose, never a user's, with LaTeX between $ or $$. The terminal shows that LaTeX."""
+    blocks: list[Block] = []
+    for index, part in enumerate(" ".join(source.split()).split("$$")):
+        if index % 2:
+            blocks.append(Equations([(Math("", ""), Math(part, part))]))
+        elif part.strip():
+            pieces = enumerate(part.strip().split("$"))
+            blocks.append(Paragraph(tuple(Math(p, p) if i % 2 else p for i, p in pieces)))
+    return blocks
