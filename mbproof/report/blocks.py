@@ -25,6 +25,12 @@ class Code(str):
     __slots__ = ()
 
 
+class Strong(str):
+    """Words that stand out on a page."""
+
+    __slots__ = ()
+
+
 # Running text: one piece, or several that are joined with nothing between them.
 Text: TypeAlias = str | Math | tuple[str | Math, ...]
 

@@ -8,7 +8,9 @@ from mbproof.report.numbers import number_of_text
 _EDGE = "A-Za-zÀ-ž0-9_'’"
 _SYMBOL = re.compile(
     rf"(`[^`]+`|(?<![{_EDGE}.\\{{-])"
-    rf"(?:\d+(?:\.\d+)?e-?\d+|[B-HJ-Zb-z]\*?|A\*?(?! [a-z]{{2}}))(?![{_EDGE}]|\.[a-z]))"
+    r"(?!(?<= \()[a-d]\))"  # the labels of the conditions
+    r"(?:\d+(?:\.\d+)?e-?\d+|[B-HJ-Zb-z]\*?|A\*?(?! [a-z]{2})|a(?= =))"
+    rf"(?![{_EDGE}]|\.[a-z]))"
 )
 
 
@@ -20,7 +22,7 @@ def with_symbols(sentence: str) -> tuple[str | Math, ...]:
     found: list[str | Math] = []
     for index, piece in enumerate(_SYMBOL.split(sentence)):
         if index % 2 == 0:
-            parts = re.split(r"(?<=[\s(\[])(-)(?=[\d∞ ]|$)", piece)
+            parts = re.split(r"(?<=[\s(\[‖])(-)(?=[\d∞ ]|$)", piece)
             found += [Math("-", "-") if i % 2 else part for i, part in enumerate(parts)]
         elif piece.startswith("`"):
             found.append(Code(piece.strip("`")))

@@ -28,7 +28,8 @@ def value(shown: Any, digits: int = 10) -> Math:
     if hasattr(shown, "free_symbols"):
         import sympy
 
-        return unless_long(Math(str(shown), sympy.latex(shown)))
+        order = "old" if shown.is_Add and shown.is_polynomial() else None  # 1 − a − b
+        return unless_long(Math(sympy.sstr(shown, order=order), sympy.latex(shown, order=order)))
     return number(shown, digits)
 
 

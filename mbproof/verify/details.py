@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from inspect import getdoc
 from itertools import groupby
@@ -14,7 +13,7 @@ from mbproof.bounds.ratio.figure import constant_figure
 from mbproof.bounds.sharp import constants
 from mbproof.bounds.study_figure import tail_figure
 from mbproof.model import Model
-from mbproof.report.blocks import Block, Figure, Heading, Paragraph, Table, Text
+from mbproof.report.blocks import Block, Figure, Heading, Paragraph, Strong, Table, Text
 from mbproof.report.figures.curves import draw_estimates, draw_ratios
 from mbproof.report.numbers import number, number_of_text
 from mbproof.report.prose import paragraphs, with_symbols
@@ -74,9 +73,10 @@ def details(found: Verification, all_notation: bool) -> Iterator[Block]:
     for topic, findings in found.by_topic().items():
         for index, finding in enumerate(f for f in findings if f in shown):
             yield from [Heading(topic)] * (index == 0)
-            yield Heading(finding.title, minor=True)
+            yield Heading(with_symbols(finding.title), minor=True)
             yield from paragraphs(statements[finding.name]) or [Paragraph(f"{finding.statement}.")]
-            yield Paragraph(with_symbols(sentence(f"{finding.verdict}: {finding.evidence}")))
+            verdict = Strong(f"{finding.verdict.capitalize()}. ")
+            yield Paragraph((verdict, *with_symbols(sentence(finding.evidence))))
             yield from _numbers(found.model, finding)
 
 
@@ -90,9 +90,19 @@ def _numbers(model: Model, finding: Finding) -> Iterator[Block]:
         yield Table([*map(with_symbols, table.columns)], rows)
     if finding.study is not None:
         caption = "One tail under P from its stationary law, beside every bound that applies."
-        yield replace(tail_figure(finding.study), key=name, caption=with_symbols(caption))
+        yield _Drawn(
+            name, with_symbols(caption), lambda _: tail_figure(finding.study, ["pdf"])["pdf"]
+        )
     if name == "lemma-11" and finding.verdict is Verdict.CERTIFIED and model.size <= _CURVE_STATES:
-        yield replace(constant_figure(model, constants(model)), key=name)
+        caption = "The largest ratio of two entries of the right vector."
+        yield _Drawn(name, caption, lambda _: constant_figure(model, constants(model)))
+
+
+class _Drawn(Figure):
+    """For the figures that come as bytes."""
+
+    def image(self, kind="pdf"):
+        return self.draw(kind)
 
 
 def _cell(value: float | str) -> Text:

@@ -31,9 +31,10 @@ def summary(model: Model, findings: Sequence[Finding], with_evidence: bool) -> l
         "What is undecided": _undecided(undecided),
         "What does not apply": _inapplicable(inapplicable),
         "What you can do": _bullets(dict.fromkeys(hint for f in findings for hint in f.hints)),
-        "What was checked on other chains": _elsewhere(elsewhere, with_evidence),
+        "What was checked on other chains, not on this one": _elsewhere(elsewhere, with_evidence),
     }
-    blocks: list[Block] = [Paragraph(_lead(model, holding, len(failed), len(undecided)))]
+    others = {"refuted": failed, "overstated": overstated, "undecided": undecided}
+    blocks: list[Block] = [Paragraph(_lead(model, holding, others))]
     for heading, section in sections.items():
         blocks += [Heading(heading), *section] if section else []
     return blocks
@@ -46,11 +47,14 @@ def sentence(clause: str) -> str:
     return (clause[0].upper() + clause[1:] if is_word else clause) + "."
 
 
-def _lead(model: Model, holding: list[Finding], failed: int, undecided: int) -> Text:
+def _lead(model: Model, holding: list[Finding], others: dict[str, list[Finding]]) -> Text:
     given = [f"{k} = {exact_text(v)}" for k, v in model.parameters.items() if v is not None]
-    counts = [_count(len(holding), "claim holds", "claims hold")]
-    counts += [_count(undecided, "is undecided", "are undecided")] * bool(undecided)
-    counts += [_count(failed, "is refuted", "are refuted") if failed else "none is refuted"]
+    simulated = sum(f.verdict is Verdict.EVIDENCE for f in holding)
+    held = f"{len(holding) or 'no'} {'claims hold' if len(holding) > 1 else 'claim holds'}"
+    counts = [held + f" ({simulated} on the evidence of simulation alone)" * bool(simulated)]
+    counts += [f"{len(f)} {'are' if f[1:] else 'is'} {word}" for word, f in others.items() if f]
+    if not others["refuted"]:
+        counts.append(f"{'nothing else' if others['overstated'] else 'none'} is refuted")
     text = f"{' with ' * bool(given)}{_joined(given)}, {_joined(counts)}."
     constants = [f.tightness for f in holding if f.name in ("lemma-11", "spread")]
     text += f" It has {_joined(constants)}." * bool(constants)
@@ -96,15 +100,9 @@ def _inapplicable(findings: list[Finding]) -> list[Block]:
 def _elsewhere(findings: list[Finding], with_evidence: bool) -> list[Block]:
     if with_evidence or not findings:
         return _evidence(findings)
-    holding = [f for f in findings if f.verdict in HOLDING]
-    parts = [
-        f"{_titles(group)}, on {chain}"
-        for chain, group in _grouped((f.about, f) for f in holding).items()
-    ]
-    if others := [f for f in findings if f not in holding]:
-        chains = _joined(list(dict.fromkeys(f.about for f in others)))
-        parts.append(f"what the paper overstates about {_titles(others)}, on {chains}")
-    return [Paragraph(with_symbols(sentence("; ".join(parts))))]
+    kinds = {True: "", False: "a counterexample to the paper’s remark on "}
+    groups = _grouped((f"On {f.about}: {kinds[f.verdict in HOLDING]}", f) for f in findings)
+    return _bullets(f"{start}{_titles(group)}." for start, group in groups.items())
 
 
 def _grouped(pairs: Iterable[tuple[str, Finding]]) -> dict[str, list[Finding]]:
@@ -125,10 +123,6 @@ def _titles(findings: list[Finding]) -> str:
 def _bullets(items: Iterable[str]) -> list[Block]:
     texts = [with_symbols(item) for item in items]
     return [Bullets(texts)] if texts else []
-
-
-def _count(count: int, one: str, several: str) -> str:
-    return f"{count or 'no'} {one if count <= 1 else several}"
 
 
 def _joined(words: list[str]) -> str:

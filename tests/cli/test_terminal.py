@@ -76,9 +76,7 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(command, tmp_
     assert result.exit_code == 2 and "choose another folder with --out" in result.stderr
 
 
-def test_a_narrow_terminal_keeps_the_names_of_claims_whole(narrow, monkeypatch, tmp_path):
-    monkeypatch.setenv("COLUMNS", "80")
-    claims = "markov-iff-injective,explicit-constant,zeros-to-epsilon"
+def test_a_verification_fits_a_narrow_terminal(narrow, tmp_path):
+    claims = "markov-iff-injective,identities,pointwise-bound,zeros-to-epsilon,theorem-2"
     printed = run("verify", "hamilton", "--claim", claims, "--no-pdf", "--out", tmp_path)
-    assert "markov-iff-injective   The rewards are Markov if and only if" in printed
-    assert "[a lumpable chain]" in printed
+    assert max(map(len, printed.partition("Wrote")[0].splitlines())) <= 80

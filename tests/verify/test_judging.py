@@ -33,7 +33,7 @@ def test_an_enclosed_constant_decides_only_outside_its_enclosure(value, constant
     bound, peak = Bound.of(Enclosure(*constant), Fraction(1)), Peak()
     peak.add(arb("0.1"), "elsewhere")
     peak.add(arb(value) / bound.least, "here")
-    outcome = peak.judge("it", "in all", bound.doubt)
+    outcome = peak.judge("it", "in all", bound.uncertainty)
     assert outcome.verdict is verdict
     assert "elsewhere" not in outcome.evidence
 

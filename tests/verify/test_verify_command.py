@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from fractions import Fraction
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from mbproof import Model, load
+from mbproof import Model, load, verify_claims
 from mbproof.cli.main import main
 from mbproof.report.renderers.tex import render, run_tex, tex_engine
 from mbproof.verify import claims
@@ -42,7 +43,45 @@ def test_an_unknown_claim_is_bad_input():
 def test_a_known_misstatement_does_not_fail_the_command():
     result = verify("two_state", "--claim", "markov-iff-injective,conditions", "--no-pdf")
     assert result.exit_code == 0
-    assert "1 proved, 1 refuted. Nothing is refuted but the known misstatements" in result.stdout
+    assert "1 claim holds and none is refuted" in result.stdout
+
+
+def test_the_summary_leads_with_what_holds_and_folds_the_rest():
+    Path("queue.csv").write_text("0.8,0.2,0\n0.3,0.5,0.2\n0,0.3,0.7\n")
+    printed = verify("queue.csv", "--no-pdf").stdout
+    order = [
+        "none is refuted",
+        "What holds",
+        "What does not apply",
+        "What you can do",
+        "other chains",
+    ]
+    assert sorted(order, key=printed.index) == order
+    assert printed.count("refuted") == 1 and "not applicable" not in printed
+    [folded] = [line for line in printed.splitlines() if "Theorem 3" in line]
+    assert "since P fails the paper’s conditions (b), (d)" in folded
+    assert "`mbproof tail`" in printed and "C ≈ 0.8/ε" in printed
+    [body] = (path.read_text(encoding="utf-8") for path in Path("reports").glob("*.body.tex"))
+    assert not re.search("generator|theorem-2|Ville|Track-and-Stop ends", body)
+    [stored] = (json.loads(path.read_bytes()) for path in Path("reports").glob("*.json"))
+    elsewhere = {claim["name"] for claim in stored["claims"] if claim["about"]}
+    assert elsewhere == {
+        "iid",
+        "cramer-chernoff",
+        "zeros-to-epsilon",
+        "markov-iff-injective",
+        "dominates",
+    }
+
+
+def test_a_counterexample_that_is_this_model_is_shown_as_such():
+    printed = verify("two_state", "--claim", "dominates", "--no-pdf").stdout
+    assert "1 is overstated" in printed and "other chains" not in printed
+
+
+def test_the_terminal_and_python_print_the_same_summary():
+    found = verify_claims(load("two_state"), "explicit-constant")
+    assert " ".join(str(found).split()) in " ".join(verify("two_state", *QUICK).stdout.split())
 
 
 def test_any_other_refutation_does(monkeypatch):
@@ -51,6 +90,8 @@ def test_any_other_refutation_does(monkeypatch):
     result = verify("two_state", *QUICK, "--json")
     assert result.exit_code == 1
     assert json.loads(result.stdout)["passed"] is False
+    printed = verify("two_state", *QUICK).stdout
+    assert "1 is refuted" in printed and "C = 1, but C* = 2" in printed
 
 
 @pytest.mark.parametrize(
@@ -99,7 +140,7 @@ def test_the_report_fits_its_pages(model):
     case = Case(model)
     case.effort = 0.1
     found = Verification(model, False, 0, tuple(claim.run(case) for claim in CLAIMS.values()))
-    part = verification_part(found, "mbproof verify 'a_b #1.csv' --seed 0", "report")
+    part = verification_part(found, "mbproof verify 'a_b #1.csv' --seed 0", "report", proofs=True)
     document = render("document.tex", title="A", fragment=render("fragment.tex", body=part.text))
     figures = {f"figures/report-{key}.pdf": data for key, data in part.figures.items()}
     log = run_tex(document, figures)[1]

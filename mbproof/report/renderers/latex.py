@@ -11,6 +11,7 @@ from mbproof.report.blocks import (
     Heading,
     Math,
     Paragraph,
+    Strong,
     Table,
     Text,
     Verbatim,
@@ -21,6 +22,7 @@ from mbproof.report.renderers.escape import Tex, escape
 from mbproof.report.renderers.tex import Part
 
 _LONGEST_UNWRAPPED = 24
+_FONTS: dict[type, str] = {Code: r"\texttt", Strong: r"\textbf"}
 
 
 def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
@@ -39,7 +41,8 @@ def latex_text(text: Text) -> Tex:
 def _piece(piece: str | Math) -> str:
     if isinstance(piece, Math):
         return f"${piece.latex}$"
-    return rf"\texttt{{{escape(piece)}}}" if isinstance(piece, Code) else escape(piece)
+    font = _FONTS.get(type(piece))
+    return f"{font}{{{escape(piece)}}}" if font else escape(piece)
 
 
 def _block(block: Block, prefix: str) -> str:
@@ -66,12 +69,12 @@ def _block(block: Block, prefix: str) -> str:
 
 
 def _table(table: Table) -> str:
-    """Columns of long text share the width that the others leave, by their lengths."""
+    """Columns of long text share the width that the others leave, the longer getting more."""
     lengths = [
         max(sum(len(str(piece)) for piece in pieces(cell)) for cell in column)
         for column in zip(table.columns, *table.rows, strict=True)
     ]
-    long = {i: min(n, 90) for i, n in enumerate(lengths) if n > _LONGEST_UNWRAPPED}
+    long = {i: min(n, 90) ** 0.5 for i, n in enumerate(lengths) if n > _LONGEST_UNWRAPPED}
     room = max(0.3, 1 - sum(3 + (0 if i in long else n) for i, n in enumerate(lengths)) / 80)
     layout = "".join(
         rf"p{{{room * long[i] / sum(long.values()):.2f}\linewidth}}"

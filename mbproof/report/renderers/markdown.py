@@ -13,12 +13,15 @@ from mbproof.report.blocks import (
     Heading,
     Math,
     Paragraph,
+    Strong,
     Table,
     Text,
     Verbatim,
     filled,
     pieces,
 )
+
+_TAGS: dict[type, str] = {Code: "code", Strong: "b"}
 
 
 def markdown(blocks: Iterable[Block]) -> str:
@@ -61,4 +64,5 @@ def _piece(piece: str | Math) -> str:
     # MathJax reads the page after Markdown has; an element of its own keeps a sign from pairing.
     signs = re.sub(r"[!#$&*<>\[\\\]_`|~]", lambda sign: f"&#{ord(sign[0])};", piece)
     text = re.sub(r"\s", " ", re.sub(r"&#(36|92);", r"<span>\g<0></span>", signs))
-    return f"<code>{text}</code>" if isinstance(piece, Code) else text
+    tag = _TAGS.get(type(piece))
+    return f"<{tag}>{text}</{tag}>" if tag else text

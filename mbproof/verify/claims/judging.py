@@ -64,7 +64,8 @@ def agreement(equations: Iterable[Equation], scope: str) -> Judgement:
 class Bound:
     """A stated constant of which only an enclosure is known.
 
-    What holds with `least` holds with the constant, and what fails by over `uncertainty` times does not.
+    What holds with `least` holds with the constant. What fails by a factor of over `uncertainty`
+    fails with the constant too.
     """
 
     least: arb

@@ -204,8 +204,8 @@ def pull_shares(case: Case) -> Judgement:
         verdict = Verdict.REFUTED
     evidence = (
         f"{_instance(longest)}, over {longest.runs:,} runs, the greatest distance of a share from "
-        f"w* is {first} after about {round(ladder[0].mean_stopping_time):,} pulls, and {last} after "
-        f"{round(longest.mean_stopping_time):,} (99.9% confidence)"
+        f"w* is {first} after about {round(ladder[0].mean_stopping_time):,} pulls, and {last} "
+        f"after {round(longest.mean_stopping_time):,} (99.9% confidence)"
     )
     rows = [
         (step.mean_stopping_time, distance.mean, distance.margin)

@@ -233,8 +233,8 @@ def mixture_penalty(case: Case) -> Judgement:
         used = rule_table(case).penalty(n, mean) * float(case.stated.threshold)
         true = float(reference.mixture_penalty(family, n, mean))
         if not used >= true * (1 - 1e-8):
-            found = f"r({n}, {number_text(mean, 4)}) is {number_text(true, 8)}; in use, {number_text(used, 8)}"
-            return Judgement(Verdict.REFUTED, found)
+            found = f"r({n}, {number_text(mean, 4)}) is {number_text(true, 8)}"
+            return Judgement(Verdict.REFUTED, f"{found}; in use, {number_text(used, 8)}")
         rows.append((n, mean, true, used))
     gaps = [used - true for *_, true, used in rows]
     evidence = (
