@@ -1,109 +1,155 @@
-"""`mbproof eval`"""
+"""`mbproof eval`: values at one point or in a table, or one formula as LaTeX."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbproof.cli import options, terminal
+from mbproof.cli.quantities import (
+    LABELS,
+    OF_THETA,
+    QUANTITIES,
+    TABLES,
+    aligned_table,
+    print_csv,
+    quantity_named,
+    table_figure,
+    table_rows,
+)
 from mbproof.errors import InputError
+from mbproof.files.writing import write_all
+from mbproof.report.numbers import number_text
 
 if TYPE_CHECKING:
     from mbproof.model import Model
     from mbproof.precise import PreciseFamily
 
-# key: (label, the other names that --latex takes for it)
-_QUANTITIES = {
-    "perron_root": ("ρ(θ)", "rho"),
-    "log_perron": ("A(θ)", "A"),
-    "mean": ("μ(θ)", "mu"),
-    "variance": ("A″(θ)", ""),
-    "stationary": ("π_θ", "pi"),
-    "left_vector": ("u_θ", "u"),
-    "right_vector": ("v_θ", "v"),
-    "transition": ("P_θ", "P"),
-    "kl_rate": ("D(θ‖λ)", "kl"),
-    "theta_of": ("θ(μ)", "theta"),
-    "transition_of": ("P_μ", ""),
-    "conjugate": ("A*(μ)", "rate"),
-    "kl_mean": ("D(μ‖μ₂)", ""),
-    "explicit_constant": ("C", "C"),
-}
-_LABELS = {key: label for key, (label, _) in _QUANTITIES.items()} | {
-    "theta": "θ",
-    "lam": "λ",
-    "at_mean": "μ",
-    "mean2": "μ₂",
-    "means": "means",
-    "weights": "w*",
-    "characteristic_time": "T*",
-    "delta": "δ",
-    "asymptotic_bound": "T* log(1/δ)",
-}
-_ASYMPTOTIC = "T* log(1/δ) is an asymptotic lower bound on the mean pulls, not a sample budget."
+_DIGITS, _TABLE_DIGITS = 20, 10
 
 
 @click.command("eval")
 @options.model_options
-@click.option("--theta", metavar="NUMBER", help="Print the member at θ.  [default: 0]")
+@click.option(
+    "--theta",
+    metavar="NUMBERS",
+    help="Print the member at θ, or a table for a list such as 0,1/2,1 or a range such as "
+    "-2:2:0.5 (START:STOP:STEP).  [default: 0]",
+)
 @click.option("--lam", metavar="NUMBER", help="Print D(θ‖λ) too.")
-@click.option("--mean", metavar="NUMBER", help="Print θ(μ) and the rate function A*(μ).")
+@click.option(
+    "--mean", metavar="NUMBERS", help="Print θ(μ) and A*(μ) at one mean, a list or a range."
+)
 @click.option("--mean2", metavar="NUMBER", help="Print D(μ‖μ₂) too.")
 @click.option("--means", metavar="LIST", help="Print w* and T* for arms with these means.")
 @click.option("--delta", metavar="NUMBER", help="The δ of T* log(1/δ).  [default: 0.05]")
+@click.option("--columns", metavar="NAMES", help="What a table shows, such as A,mu,pi.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print the table as CSV, and nothing else.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also draw the table into this .png, .pdf or .svg file.",
+)
 @click.option(
     "--latex",
     metavar="FORMULA",
-    help=f"Print one formula as LaTeX instead: {', '.join(_QUANTITIES)}.",
+    help=f"Print one formula as LaTeX instead: {', '.join(QUANTITIES)}.",
 )
-@options.digits_option("Significant digits, all of them right.", default=20)
+@click.option(
+    "--digits",
+    type=int,
+    help=f"Significant digits, all right.  [default: {_DIGITS}; in a table, {_TABLE_DIGITS}]",
+)
 @options.budget_option
 @options.json_option
 def command(
-    model: "Model", latex: str | None, digits: int, budget: float, as_json: bool, **at: str | None
+    model: "Model",
+    columns: str | None,
+    as_csv: bool,
+    plot: Path | None,
+    latex: str | None,
+    digits: int | None,
+    budget: float,
+    as_json: bool,
+    **at: str | None,
 ) -> None:
     """Print values to any number of digits, or one formula as LaTeX.
 
     \b
     mbproof eval two_state --theta 1/2 --lam -1 --digits 40
+    mbproof eval two_state --theta -2:2:0.5 --plot family.png
+    mbproof eval two_state --mean 0.1,0.5,0.9 --csv
     mbproof eval bernoulli --means 0.5,0.45,0.4 --delta 0.01
     mbproof eval two_state --latex log_perron
     """
     given = {name: text for name, text in at.items() if text is not None}
+    layout = [n for n, on in (("columns", columns), ("csv", as_csv), ("plot", plot)) if on]
     if latex is not None:
-        if given:
-            raise InputError(f"--latex prints a formula, so leave out --{next(iter(given))}")
-        with terminal.progress("Deriving"):
-            key, formula = _formula(model, latex, budget)
-        if as_json:
-            terminal.print_json({"formula": key, "latex": formula})
-        else:
-            terminal.say(formula, wrap=False)
-        return
+        if others := [*given, *layout]:
+            raise InputError(f"--latex prints a formula, so leave out --{others[0]}")
+        return _print_formula(model, latex, budget, as_json)
     for option, needed in (("mean2", "mean"), ("delta", "means")):
         if option in given and needed not in given:
             raise InputError(f"--{option} goes with --{needed}")
+    if as_csv and as_json:
+        raise InputError("give either --csv or --json")
+    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError("--plot takes the name of a .png, .pdf or .svg file")
+    from mbproof.model.numbers import exact_text
     from mbproof.precise import PreciseFamily
 
-    with terminal.progress("Evaluating"):
-        values = _values(PreciseFamily(model, digits), given)
-        texts = {key: _text(value, digits) for key, value in values.items()}
+    points = {name: options.number_points(given[name]) for name in TABLES if name in given}
+    is_table = bool(layout) or any(len(numbers) != 1 for numbers in points.values())
+    if digits is None:
+        digits = _TABLE_DIGITS if is_table and not (as_csv or as_json) else _DIGITS
+    with terminal.progress("Evaluating") as progress:
+        family = PreciseFamily(model, digits)
+        found = (
+            table_rows(family, given, points, columns, progress)
+            if is_table
+            else _values(family, given, points)
+        )
+    if plot:
+        kind = plot.suffix.lower()[1:]
+        write_all({plot: table_figure(model, found).image(kind)})
     if as_json:
-        note = {"note": _ASYMPTOTIC} if "means" in texts else {}
-        terminal.print_json({"name": model.name, "digits": digits} | texts | note)
-        return
-    if model.parameters:
-        examples = model.to_dict()["parameters"].items()
-        terminal.say(f"At the example values {', '.join(f'{k} = {v}' for k, v in examples)}:")
-    indent = max(len(_LABELS[key]) for key in texts)
+        texts = _text({"rows": found} if is_table else found, digits)
+        notes = _notes(model, texts) if "means" in given else {}
+        return terminal.print_json({"name": model.name, "digits": digits} | texts | notes)
+    if as_csv:
+        return print_csv(model, found, digits)
+    if examples := [f"{k} = {exact_text(v)}" for k, v in model.parameters.items() if v is not None]:
+        terminal.say(f"At the example values {', '.join(examples)}:")
+    if is_table:
+        terminal.show([aligned_table(model, found, digits)])
+    else:
+        _print_values(model, _text(found, digits))
+    if plot:
+        terminal.print_paths([plot])
+
+
+def _print_values(model: "Model", texts: dict[str, Any]) -> None:
+    indent = max(len(LABELS[key]) for key in texts)
     for key, text in texts.items():
         lines = _lines(text, terminal.room() - indent - 3)
         value = ("\n" + " " * (indent + 3)).join(lines)
-        terminal.say(f"{_LABELS[key]:>{indent}} = {value}", wrap=False)
+        terminal.say(f"{LABELS[key]:>{indent}} = {value}", wrap=False)
     if "means" in texts:
-        tied = texts["characteristic_time"] == "inf"
-        terminal.say(
-            "Several arms share the highest mean, so none is best." if tied else _ASYMPTOTIC
+        terminal.say(_notes(model, texts)["note"])
+
+
+def _notes(model: "Model", texts: dict[str, Any]) -> dict[str, Any]:
+    note = "T* log(1/δ) is an asymptotic lower bound on the mean pulls, not a sample budget."
+    if failed := model.failed_conditions:
+        note = (
+            "Theorem 1 does not cover this chain: "
+            + "; ".join(f"its condition {condition.failure}" for condition in failed)
+            + ". w* and T* solve the theorem’s optimisation problem, but the paper does not prove "
+            "that T* log(1/δ) bounds the mean pulls here, and it is not a sample budget."
         )
+    if texts["characteristic_time"] == "inf":
+        note = f"Several arms share the highest mean, so none is best. {note}"
+    return {"note": note, "failed_conditions": [condition.label for condition in failed]}
 
 
 def _lines(text: Any, room: int) -> list[str]:
@@ -121,16 +167,17 @@ def _lines(text: Any, room: int) -> list[str]:
     ]
 
 
-def _values(family: "PreciseFamily", given: dict[str, str]) -> dict[str, Any]:
+def _values(family: "PreciseFamily", given: dict[str, str], points: dict[str, list[Any]]) -> Any:
     from mbproof.model.numbers import to_exact
 
-    at = {name: to_exact(text) for name, text in given.items() if name != "means"}
+    at = {name: to_exact(given[name]) for name in given if name not in ("means", *points)}
+    at |= {name: numbers[0] for name, numbers in points.items()}
     values: dict[str, Any] = {}
     if not given or {"theta", "lam"} & set(given):
         theta = at.get("theta", to_exact(0))
         member = family.member(theta)
         values["theta"] = theta
-        values |= {key: getattr(member, key) for key in _QUANTITIES if hasattr(member, key)}
+        values |= {key: getattr(member, key) for key in OF_THETA}
         if "lam" in at:
             values |= {"lam": at["lam"], "kl_rate": family.kl_rate(theta, at["lam"])}
     if "mean" in at:
@@ -168,29 +215,32 @@ def _allocation(family: "PreciseFamily", means: list[Any], delta: Any) -> dict[s
 
 
 def _text(value: Any, digits: int) -> Any:
-    import mpmath
-
     from mbproof.model.numbers import exact_text
 
-    if isinstance(value, mpmath.matrix):
+    if isinstance(value, dict):
+        return {key: _text(entry, digits) for key, entry in value.items()}
+    if hasattr(value, "cols"):
         value = list(value) if value.cols == 1 else value.tolist()
     if isinstance(value, list):
         return [_text(entry, digits) for entry in value]
-    if not isinstance(value, mpmath.mpf):
-        return exact_text(value)
-    return mpmath.nstr(value, digits, strip_zeros=False).lstrip("+") if value else "0"
+    return (
+        number_text(value, digits, zeros=True) if hasattr(value, "man_exp") else exact_text(value)
+    )
 
 
-def _formula(model: "Model", name: str, budget: float) -> tuple[str, str]:
-    key = next((k for k, (_, short) in _QUANTITIES.items() if name and name in (k, short)), None)
-    if key is None:
-        raise InputError(f"--latex takes one of {', '.join(_QUANTITIES)}")
-    from mbproof.exact import ExactFamily
-    from mbproof.exact.text.pasting import formula_latex
+def _print_formula(model: "Model", name: str, budget: float, as_json: bool) -> None:
+    key = quantity_named("--latex", name, list(QUANTITIES))
+    with terminal.progress("Deriving"):
+        from mbproof.exact import ExactFamily
+        from mbproof.exact.text.pasting import formula_latex
 
-    listing = ExactFamily(model, budget).listing
-    if key == "explicit_constant" and key not in listing.formulas:
-        raise InputError("P has a zero, so no explicit C; `mbproof derive` encloses the sharp one")
-    if key not in listing.formulas:
-        raise InputError(f"{key} has no closed form for this model; --mean prints values")
-    return key, formula_latex(listing, key)
+        listing = ExactFamily(model, budget).listing
+        if key == "explicit_constant" and key not in listing.formulas:
+            raise InputError("P has a zero, so no explicit C; `mbproof derive` encloses C*")
+        if key not in listing.formulas:
+            raise InputError(f"no closed form of {key} was found; --mean prints its values")
+        formula = formula_latex(listing, key)
+    if as_json:
+        terminal.print_json({"formula": key, "latex": formula})
+    else:
+        terminal.say(formula, wrap=False)

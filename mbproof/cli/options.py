@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbproof.cli import terminal
-from mbproof.errors import InputError
+from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.report.renderers.terminal import printable
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 _MAX_STATES_SHOWN = 12
+_MAX_STEPS = 10_000
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
@@ -145,6 +146,28 @@ def number_list(text: str) -> list[Any]:
     from mbproof.model.numbers import to_exact
 
     return [to_exact(entry) for entry in split_list(text)]
+
+
+def number_points(text: str) -> list[Any]:
+    """One number, a list, or a range START:STOP:STEP with both ends; START:STOP has 20 steps."""
+    from mbproof.model.numbers import settle, sign_of, to_exact
+
+    if ":" not in text:
+        try:
+            return [to_exact(text)]
+        except InputError:
+            if len(numbers := number_list(text)) > 1:
+                return numbers
+            raise
+    start, stop, *step = map(to_exact, text.split(":"))
+    steps = settle((stop - start) / step[0]) if step and sign_of(step[0]) else 20 * (not step)
+    if step[1:] or getattr(steps, "denominator", 0) != 1 or steps < 1:
+        raise InputError(
+            f"a range is START:STOP:STEP, where whole steps lead from START to STOP, as in "
+            f"-2:2:0.5; in {quoted(text)} they do not"
+        )
+    require_at_most("steps in a range", int(steps), _MAX_STEPS)
+    return [settle(start + (stop - start) * k / steps) for k in range(int(steps) + 1)]
 
 
 def _assignments(given: Iterable[str]) -> dict[str, str]:

@@ -39,9 +39,11 @@ def pieces(text: Text) -> tuple[str | Math, ...]:
     """The pieces that are not empty. Neighbouring formulas are joined, as "$$" would display."""
     joined: list[str | Math] = []
     for piece in text if isinstance(text, tuple) else (text,):
+        if piece in ("", Math("", "")):
+            continue
         if isinstance(piece, Math) and joined and isinstance(last := joined[-1], Math):
             joined[-1] = Math(last.plain + piece.plain, f"{last.latex} {piece.latex}")
-        elif piece not in ("", Math("", "")):
+        else:
             joined.append(piece)
     return tuple(joined)
 

@@ -58,3 +58,8 @@ def test_latex_and_trailing_zeros():
         "12{,}345",
     ]
     assert number_text(0.5, 4, zeros=True) == "0.5000"
+
+
+def test_zeros_are_shown_only_where_they_are_right():
+    assert number_text(1234, 2, zeros=True) == "1.2e3"
+    assert number(10**5000).plain == "1e5000"
