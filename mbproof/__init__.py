@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from mbproof.bounds.tails import tail_probability as tail_probability
     from mbproof.errors import InputError as InputError
     from mbproof.exact import ExactFamily as ExactFamily
+    from mbproof.inference.comparison import compare_arms as compare_arms
+    from mbproof.inference.interval import MeanInterval as MeanInterval
+    from mbproof.inference.interval import mean_interval as mean_interval
+    from mbproof.inference.result import Comparison as Comparison
     from mbproof.model import Model as Model
     from mbproof.model import load as load
     from mbproof.numeric import Family as Family
@@ -31,17 +35,21 @@ __version__ = "0.1.0"
 _HOMES = {
     "Allocation": "bandit.allocation",
     "Check": "report.verdict",
+    "Comparison": "inference.result",
     "ExactFamily": "exact",
     "Family": "numeric",
     "InputError": "errors",
+    "MeanInterval": "inference.interval",
     "Model": "model",
     "PreciseFamily": "precise",
     "TrackAndStop": "bandit.live",
     "Verdict": "report.verdict",
     "audit_trace": "audit.auditing",
+    "compare_arms": "inference.comparison",
     "constants": "bounds.sharp",
     "derive_family": "verify.derivation.deriving",
     "load": "model",
+    "mean_interval": "inference.interval",
     "optimal_allocation": "bandit.allocation",
     "simulate": "bandit.simulation",
     "tail_bounds": "bounds.tail_bounds",

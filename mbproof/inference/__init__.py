@@ -1,0 +1,1 @@
+"""Inference about chains whose transition matrices are unknown."""

@@ -1,0 +1,143 @@
+"""Tests of an arm's order and of drift, which may be repeated as the data grow.
+
+Evidence is the log of a ratio: the probability that a richer forecaster gave to the steps, over
+the most that any chain of the order gives them. Under such a chain, it ever passes log(1/α) with
+chance at most α.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mbproof.inference.certificates.rounding import Floats, Mask
+from mbproof.inference.chain import UnknownChain
+from mbproof.inference.counting import GAP, Codes, Counts, count_until, windows
+
+TEST_SHARE = 0.05  # of an arm's δ, for each of the two tests
+HIGHEST_ORDER = 5  # that is tried unasked
+
+_CHANGES_PER_OCTAVE = 16
+_MAX_BLOCKS, _MAX_BLOCK_CELLS, _SHORTEST_BLOCK = 1024, 2**18, 16
+_SMALL_LOG_GAMMAS = np.array([0.0, *(math.lgamma(k / 2) for k in range(1, 64))])
+
+
+def split_delta(delta: float, arms: int) -> tuple[float, float]:
+    """The chance of error of each arm's interval, and that of a false alarm in each test."""
+    return (1 - 2 * TEST_SHARE) * delta / arms, TEST_SHARE * delta / arms
+
+
+class Examination(NamedTuple):
+    """One arm's steps, counted and tested at the order of `chain`."""
+
+    chain: UnknownChain
+    history: Counts  # the count table at each of many times, the last of which is the end
+    order_evidence: float
+    drift_evidence: float
+    threshold: float
+    change: int | None  # if it drifts, the position in the codes where it changes most clearly
+
+    @property
+    def drifts(self) -> bool:
+        return self.change is not None
+
+    @property
+    def passes(self) -> bool:
+        return max(self.order_evidence, self.drift_evidence) < self.threshold
+
+
+def find_order(chain: UnknownChain, codes: Codes, level: float) -> list[Examination]:
+    """Examine rising orders, until one passes, or the arm drifts, or the limit is reached."""
+    tried = [examine(chain, codes, level)]
+    for order in range(chain.order + 1, HIGHEST_ORDER + 1):
+        if tried[-1].passes or tried[-1].drifts or not chain.supports(order):
+            break
+        tried.append(examine(chain.at_order(order), codes, level))
+    return tried
+
+
+def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
+    """Test the order and for drift, each with chance `level` of ever raising a false alarm."""
+    blocks = min(_MAX_BLOCKS, _MAX_BLOCK_CELLS // chain.next_states.size)
+    block = max(1 << (len(codes) // blocks).bit_length(), _SHORTEST_BLOCK)
+    changes = _change_points(len(codes))
+    times = np.unique(np.r_[0, changes, np.arange(block, len(codes), block), len(codes)])
+    history = count_until(chain, codes, times.tolist())
+
+    size = len(chain.states)
+    (longer,) = windows(codes, size, chain.order + 2, [len(codes)])
+    by_earlier_state = longer.reshape(size, -1, size)[:, chain.context_codes]
+    order_evidence = log_evidence(by_earlier_state, chain.next_states).item()
+
+    # Half of the prior is on one change, and half on changes at each multiple of a power of two.
+    before = history[np.searchsorted(times, changes)]
+    by_change = log_evidence(np.stack([before, history[-1] - before], axis=1), chain.next_states)
+    terms = list(by_change + _log_weight(np.log2(changes) // 1) - math.log(_CHANGES_PER_OCTAVE))
+    while block < len(codes):
+        parts = np.diff(history[(times % block == 0) | (times == len(codes))], axis=0)
+        terms.append(log_evidence(parts, chain.next_states) + _log_weight(math.log2(block)))
+        block *= 2
+    drift_evidence = float(np.logaddexp.reduce(terms)) - math.log(2) if terms else 0.0
+
+    # Drift can mimic a longer memory and the reverse, so the stronger evidence names the fault.
+    threshold, change = -math.log(level), None
+    if drift_evidence >= max(threshold, order_evidence):
+        best = int(by_change.argmax())
+        start, stop = np.r_[0, changes, len(codes)][[best, best + 2]].tolist()
+        change = _locate_change(chain, codes, start, stop, before[best], history[-1] - before[best])
+    return Examination(chain, history, order_evidence, drift_evidence, threshold, change)
+
+
+def log_evidence(tables: Counts, allowed: Mask) -> Floats:
+    """Evidence that the count tables along axis −3 come from different chains.
+
+    The forecaster has a Dirichlet(½) prior on the allowed steps of each row of each table.
+    """
+    choices = allowed.sum(axis=1)
+    cells = _log_gamma_of_half(2 * tables + 1) - _SMALL_LOG_GAMMAS[1]
+    rows = _log_gamma_of_half(2 * tables.sum(axis=-1) + choices) - _log_gamma_of_half(choices)
+    pooled = tables.sum(axis=-3)
+    shares = np.maximum(pooled, 1) / np.maximum(pooled.sum(axis=-1, keepdims=True), 1)
+    forecast = (cells.sum(axis=-1) - rows).sum(axis=(-2, -1))
+    return np.asarray(forecast - (pooled * np.log(shares)).sum(axis=(-2, -1)))
+
+
+def _log_gamma_of_half(doubled: Counts) -> Floats:
+    """log Γ(k/2) by a table and Stirling's series, as importing SciPy would take longer."""
+    result = _SMALL_LOG_GAMMAS.take(doubled, mode="clip")
+    is_large = doubled >= len(_SMALL_LOG_GAMMAS)
+    x = doubled[is_large] / 2
+    series = (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
+    result[is_large] = (x - 0.5) * np.log(x) - x + math.log(2 * math.pi) / 2 + series
+    return result
+
+
+def _change_points(length: int) -> NDArray[np.int64]:
+    """The positions at which a single change is looked for; they do not depend on `length`."""
+    octaves = np.arange(max(length.bit_length() - 4, 0))[:, None]
+    points = (np.arange(_CHANGES_PER_OCTAVE, 2 * _CHANGES_PER_OCTAVE) << octaves).ravel()
+    return np.asarray(points[points < length])
+
+
+def _log_weight(octave: Any) -> Any:
+    """A prior on the octaves from 4 up."""
+    return np.log(8 / ((octave + 4) * (octave + 5)))
+
+
+def _locate_change(
+    chain: UnknownChain, codes: Codes, start: int, stop: int, before: Counts, after: Counts
+) -> int:
+    """The position in that range that best parts steps like `before` from steps like `after`."""
+    size, start = len(chain.states), max(start, chain.order)
+    earlier, later = (
+        np.log((t + 0.5) / (t + 0.5).sum(axis=1, keepdims=True)) for t in (before, after)
+    )
+    scores = np.zeros((size**chain.order, size))
+    scores[chain.context_codes] = earlier - later
+    run = [codes[start - lag : stop - lag] for lag in range(chain.order, -1, -1)]
+    counted = np.flatnonzero(np.min(run, axis=0) > GAP)
+    if not len(counted):
+        return start
+    gains = scores.reshape((size,) * len(run))[*(states[counted] for states in run)]
+    return start + int(counted[np.r_[0, gains[:-1].cumsum()].argmax()])

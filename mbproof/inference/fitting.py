@@ -1,0 +1,35 @@
+"""The chain that fits a count table best, as a model in exact fractions."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from mbproof.errors import InputError, quoted
+from mbproof.inference.chain import UnknownChain
+from mbproof.inference.counting import Counts
+from mbproof.model import Model
+
+
+def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> Model:
+    """Each row is its counts over their sum. Its states are the contexts that were seen."""
+    source, state = np.nonzero(counts)
+    square = np.zeros((len(counts), len(counts)), counts.dtype)
+    square[source, chain.successors[source, state]] = counts[source, state]
+    seen = np.flatnonzero(square.any(axis=0) | square.any(axis=1)).tolist()
+    if len(seen) < 2:
+        raise InputError("the data visit fewer than two states, so there is no chain to fit")
+    rows = [[int(count) for count in square[x, seen]] for x in seen]
+    for x, row in zip(seen, rows, strict=True):
+        if not any(row):
+            raise InputError(
+                f"no step from {quoted(chain.context_name(x))} was seen, so its row is unknown; "
+                "add data, or drop that observation"
+            )
+    rewards = [chain.rewards[x] for x in chain.contexts[seen, -1]]
+    return Model(
+        [[Fraction(count, sum(row)) for count in row] for row in rows],
+        # A model reads a float as the decimal that it prints as.
+        [float(reward) if float(reward) == reward else reward for reward in rewards],
+        states=[chain.context_name(x) for x in seen],
+        name=name,
+    )

@@ -1,0 +1,170 @@
+"""The sentences, the table and the figure in which a comparison of arms describes itself."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mbproof.inference.arms import Arm
+from mbproof.inference.chain import UnknownChain
+from mbproof.inference.decision import Goal
+from mbproof.inference.interval import assumptions, binding_traps, shown, trap_clause
+from mbproof.inference.outlook import ends_of
+from mbproof.model.graph import reachable
+from mbproof.report.blocks import Figure, Strong, Table, Text
+from mbproof.report.numbers import number, number_text
+
+_MOST_DRAWN = 7  # as many as there are colours
+
+
+def table(arms: Sequence[Arm]) -> Table:
+    rows: list[list[Text]] = []
+    for arm in arms:
+        interval = arm.interval
+        estimate, ends = shown(interval)
+        order = "" if arm.fault else number(interval.chain.order)
+        shown_estimate = estimate if interval.steps else ""
+        rows.append(
+            [
+                str(arm.name),
+                number(interval.steps),
+                order,
+                shown_estimate,
+                "" if arm.fault else ends,
+            ]
+        )
+    return Table(["arm", "steps", "order", "estimate", "interval"], rows)
+
+
+def headline(status: str, best: Any, goal: Goal, delta: float) -> Text:
+    at_delta = ("δ = ", number(delta))
+    if status == "refuted":
+        return Strong("No answer."), " The data contradict an assumption."
+    if status == "one arm":
+        return "The interval holds the stationary mean at all times, at ", *at_delta, "."
+    if status == "undecided":
+        return Strong("Undecided"), " at ", *at_delta, "."
+    names = str(best) if goal.top == 1 else _listed(map(str, best))
+    extreme = "least" if goal.minimize else "greatest"
+    if not goal.epsilon:
+        has = f"has the {extreme} mean" if goal.top == 1 else f"have the {extreme} means"
+        return (
+            Strong(f"Best: {names}."),
+            f" {'It' if goal.top == 1 else 'They'} {has}, at ",
+            *at_delta,
+            ".",
+        )
+    beaten = (
+        " No other arm's mean is " + ("less" if goal.minimize else "greater") + " by more than "
+    )
+    return Strong(f"Best: {names}."), beaten, number(goal.epsilon), ", at ", *at_delta, "."
+
+
+def findings(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
+    """What the tests of order and drift found."""
+    notes = []
+    for arm in arms:
+        first, order = arm.examinations[0], arm.interval.chain.order
+        if arm.fault:
+            advice = " Compare the parts before and after it separately." if arm.drifts_from else ""
+            notes.append(f"Arm {arm.name} has no interval: {arm.fault}.{advice}")
+        elif order > chain.order:
+            refuted = _listed(map(str, range(chain.order, order)))
+            evidence, threshold = (
+                number_text(x, 3) for x in (first.order_evidence, first.threshold)
+            )
+            unused = f" The return time is about order {chain.order}, so it is not used."
+            notes.append(
+                f"Arm {arm.name} uses order {order}, as its data refute "
+                f"order{'s' * (order > chain.order + 1)} {refuted} (log evidence {evidence} "
+                f"against order {chain.order}, past {threshold})."
+                + (unused if chain.return_time else "")
+            )
+    return notes
+
+
+def trap_notes(arms: Iterable[Arm]) -> list[str]:
+    notes = []
+    for arm in arms:
+        if not arm.interval.steps:
+            notes.append(f"Arm {arm.name} has no steps: it needs two observations in a row.")
+        elif traps := binding_traps(arm.interval):
+            notes.append(f"Arm {arm.name} has {trap_clause(traps)}.")
+    return notes
+
+
+def obstacles(arms: Sequence[Arm], goal: Goal, steps: dict[Hashable, int] | None) -> list[str]:
+    """Why a comparison is undecided, and what would settle it."""
+    ends = ends_of([arm.interval for arm in arms])
+    decision = goal.decide(*ends)
+    leader, rival = arms[decision.leader], arms[decision.rival]
+    by_more = f" by more than {number_text(goal.epsilon)}" if goal.epsilon else ""
+    notes = [f"The intervals of {leader.name} and {rival.name} overlap{by_more}."]
+    if steps is not None:
+        needs = _listed(f"{count:,} more steps of {name}" for name, count in steps.items() if count)
+        return [*notes, f"Estimate: about {needs} would settle it, if the fitted chains are true."]
+
+    worst, best = goal.oriented(ends[0], ends[1])
+    worst = worst + goal.epsilon
+    in_the_way = np.where(
+        decision.chosen, worst <= best[decision.rival], best >= worst[decision.leader]
+    )
+    blocking = [arm for arm, flag in zip(arms, in_the_way, strict=True) if flag]
+    reasons = trap_notes(blocking) or [note for arm in blocking for note in _unlinked(arm)]
+    tie = "The estimates are all but equal, so more steps may never settle it; an epsilon would."
+    return notes + (reasons or [tie])
+
+
+def _unlinked(arm: Arm) -> list[str]:
+    """Gaps in what was seen that keep an interval wide, short of a single state that may trap."""
+    chain, counts = arm.interval.chain, arm.interval.counts
+    if chain.return_time is not None or chain.least == chain.greatest:
+        return []
+    unseen = np.flatnonzero(~counts.any(axis=1) & chain.recurrent).tolist()
+    if unseen:
+        name = chain.context_name(unseen[0])
+        return [f'Arm {arm.name} has never been seen to leave "{name}"; it needs steps from there.']
+    seen = np.zeros((len(counts),) * 2, bool)
+    seen[np.nonzero(counts)[0], chain.successors[counts > 0]] = True
+    reaches = np.array([reachable(seen, x) for x in np.flatnonzero(chain.recurrent).tolist()])
+    if reaches.all(axis=0).any():
+        return []
+    return [
+        f"The steps of arm {arm.name} fall into groups of states that were never seen to be left; "
+        "it needs a step between them, or a return time."
+    ]
+
+
+def assumed(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
+    orders = {arm.interval.chain.order for arm in arms if not arm.fault} or {chain.order}
+    order = f"of order {min(orders)}" if len(orders) == 1 else "of the order shown for its arm"
+    return [
+        *assumptions(chain, order),
+        "The tests of order and drift did not miss a fault: they can refute, but not confirm.",
+    ]
+
+
+def figure(arms: Sequence[Arm], goal: Goal) -> Figure:
+    ranked = sorted(arms, key=lambda arm: arm.interval.estimate, reverse=not goal.minimize)
+    drawn = ranked[:_MOST_DRAWN]
+
+    def draw(canvas: Any) -> None:
+        from mbproof.report.figures.intervals import draw_intervals
+
+        intervals = [None if arm.fault else arm.interval for arm in drawn]
+        draw_intervals(
+            canvas,
+            [str(arm.name) for arm in drawn],
+            [i and (i.lower, i.upper, i.estimate) for i in intervals],
+            [None if arm.fault else arm.narrowing() for arm in drawn],
+        )
+
+    which = (
+        "Each arm's interval" if drawn == ranked else f"The {len(drawn)} leading arms' intervals"
+    )
+    return Figure("intervals", f"{which}, now and as the steps arrived. Dots mark estimates.", draw)
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = list(items) or ["no more steps"]
+    return f"{', '.join(others)} and {last}" if others else last
