@@ -10,11 +10,14 @@ from typing import Any
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.text import Source, SourceLike, decode, source_of
+from mbproof.files.typed import with_decimal_point
 
 Row = list[str]
 
 _HEAD_BYTES = 2**16
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Quoted text, R's [,1] and an interval such as (0,5] hold no delimiter.
+_ONE_CELL = re.compile(r'"[^"]*"|[(\[][-\w.+]*, ?[-\w.+]*[)\]]')
 _NOT_DATA = re.compile(r'\s*(?:$|#+(?:\s|$)|"?sep=."?\s*$|(?:\| *:?-{3,}:? *)+\|\s*$)')
 
 
@@ -80,13 +83,19 @@ def _head(source: Source) -> bytes:
 
 def _delimiter(lines: list[str]) -> str:
     """Titles come first and notes last, so most lines with a number decide."""
-    sample = [re.sub(r'"[^"]*"|\[\d*,\d*\]', "0", line) for line in lines]
+    sample = [_ONE_CELL.sub("0", line) for line in lines]
+    sample = ["0 0" if _has_spaced_decimal_commas(line) else line for line in sample]
     numeric = sum(bool(re.search(r"\d", line)) for line in sample)
     for candidate in "\t;,|":
         splits = sum(candidate in line.strip(" " + candidate) for line in sample)
         if splits >= min(2, len(sample)) and 2 * splits >= numeric:
             return candidate
     return " "
+
+
+def _has_spaced_decimal_commas(line: str) -> bool:
+    marked = [word for word in line.split(" ", 50)[:50] if "," in word]
+    return len(marked) > 1 and all(with_decimal_point(word) != word for word in marked)
 
 
 def _workbook_cells(source: Source) -> Cells:

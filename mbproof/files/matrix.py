@@ -1,38 +1,45 @@
 """Finding the matrix, state names and rewards in a table from R, pandas or a spreadsheet."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from mbproof.errors import InputError, quoted
-from mbproof.files.labels import column_order, is_numbering, state_names
-from mbproof.files.syntax import NUMBER, names_in
+from mbproof.files.cells import Row
+from mbproof.files.labels import column_order, folded, is_numbering, state_names, time_of
+from mbproof.files.syntax import NUMBER
 from mbproof.files.typed import with_decimal_point
 
-_REWARD_HEADINGS = ("f", "reward", "rewards")
-_TOTAL_HEADINGS = ("total", "sum", "all", "row sum", "grand total")
-_PAIR_HEADINGS = (["from", "to"], ["source", "target"], ["var1", "var2"])
+# Tells a label from an entry, which may hold parameters.
+WordTest = Callable[[str], bool]
+
+_REWARD_HEADINGS = ("f", "reward", "rewards", "f(x)")
+_TOTAL_HEADINGS = ("total", "totals", "sum", "all", "row sum", "row total", "grand total")
+_NOTE_HEADING = re.compile(r"(?i)(note|comment|remark|description)s?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?/\d\d?/\d{4}|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
 _MAX_TITLES = 10
 
 
-def read_matrix(rows: list[list[str]], parameters: Collection[str]) -> dict[str, Any]:
-    """`P`, and `states` and `f` where the table has them."""
-
-    def is_word(cell: str) -> bool:
-        return not names_in(cell) <= {"sqrt", "exp", "log", "pi", *parameters}
-
-    rows = _without_margins(rows)
+def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict[str, Any]:
+    """`P`, and `states`, `f` and `by_columns` where the table shows them."""
+    above = [" ".join(row) for row in rows[:_MAX_TITLES]]
+    rows = without_margins(rows)
     if len(rows) < 2:
         raise InputError("the file holds no matrix; give one row of P on each line")
-    if [cell.lower() for cell in rows[0][-3:-1]] in _PAIR_HEADINGS:
-        raise InputError("the file lists one transition on each line; give P as a square table")
-    if all(
-        len(row) == len(rows[0]) and is_word(row[-1]) and not is_word(row[0]) for row in rows[1:]
+    title = above[at - 1] if (at := _index(above, rows[0])) else ""
+    axes = title, rows[0][0]  # R's table() names the columns above them, the rows in the corner
+    if (
+        len(rows) > 3
+        and is_word(rows[1][0])
+        and not any(rows[1][1:])
+        and rows[1][0] not in rows[0][1:]
     ):
-        rows = [[row[-1], *row[:-1]] for row in rows] if rows[-1][-1] in rows[0] else rows
-    heading, rows = _split_heading(rows, is_word)
+        axes = rows[0][0], rows.pop(1)[0]  # pandas names the rows on a line of their own
+    elif len(corner := re.split(r"[\\/]", rows[0][0])) == 2:
+        axes = corner[1], corner[0]
+    heading, rows = _split_heading(_with_labels_first(rows, is_word), is_word)
     if heading:
-        heading, *rows = _with_rewards_last([heading, *rows], is_word)
+        heading, *rows = _with_rewards_last(_without_notes([heading, *rows], is_word), is_word)
     labels, first = None, [row[0] for row in rows]
     extra = heading is not None and heading[-1].lower() in _REWARD_HEADINGS + _TOTAL_HEADINGS
     spare = max(map(len, rows)) > len(rows) + extra
@@ -40,8 +47,7 @@ def read_matrix(rows: list[list[str]], parameters: Collection[str]) -> dict[str,
         spare and (any(map(is_word, first)) or is_numbering(first))
     ):
         labels, rows, heading = first, [row[1:] for row in rows], heading and heading[1:]
-    _refuse_digit_grouping([cell for row in rows for cell in row])
-    rows = [[with_decimal_point(cell) for cell in row] for row in rows]
+    rows = numbers_of(rows, from_workbook)
     found: dict[str, Any] = {}
     if heading and labels and labels[-1].lower() in _TOTAL_HEADINGS:
         _refuse_if_state(labels[-1], rows)
@@ -58,15 +64,67 @@ def read_matrix(rows: list[list[str]], parameters: Collection[str]) -> dict[str,
         heading, rows = heading[:-1], [row[:-1] for row in rows]
     if heading and labels and all(len(row) == len(labels) for row in rows):
         order = column_order(heading, labels)
-        rows = [[row[y] for y in order] for row in rows]
-    labels = state_names(heading, labels)
-    labels = labels and [re.sub(r"^\[(\d+),\]$", r"\1", label) for label in labels]
-    return found | {"P": rows} | ({"states": labels} if labels else {})
+        heading, *rows = ([row[y] for y in order] for row in [heading, *rows])
+        if heading[0] != labels[0] and time_of(heading[0]) < time_of(labels[0]):
+            axes = heading[0], labels[0]
+    if [*map(time_of, axes)] == [-1, 1]:
+        found["by_columns"] = True
+    if states := state_names(heading, labels):
+        found["states"] = [re.sub(r"^\[(\d+),\]$", r"\1", state) for state in states]
+    return found | {"P": rows}
 
 
-def _split_heading(
-    rows: list[list[str]], is_word: Callable[[str], bool]
-) -> tuple[list[str] | None, list[list[str]]]:
+def numbers_of(rows: list[Row], from_workbook: bool) -> list[Row]:
+    """The entries with decimal points. What may be a date or have grouped digits is refused."""
+    cells = [cell for row in rows for cell in row]
+    if date := next(filter(_DATE.fullmatch, cells), None):
+        raise InputError(
+            f"{quoted(date)} is a date, which a spreadsheet makes of a fraction such as 1/2; "
+            "type =1/2 there, or a decimal"
+        )
+    _refuse_digit_grouping(cells, "," if from_workbook else ",.")
+    return [[with_decimal_point(cell) for cell in row] for row in rows]
+
+
+def _index(lines: list[str], row: Row) -> int:
+    return next((i for i, line in enumerate(lines) if line.split() == " ".join(row).split()), 0)
+
+
+def _with_labels_first(rows: list[Row], is_word: WordTest) -> list[Row]:
+    """Labels may stand last, or behind the row numbers that R, pandas or Julia add."""
+    top, *body = rows
+    if any(len(row) != len(body[0]) for row in body) or len(body[0]) < 3:
+        return rows
+    if is_numbering([row[0] for row in body]) and len(body[0]) > len(body) + 1:
+        names = [row[1] for row in body]
+        if all(map(is_word, names)) or set(names) <= set(top):
+            return [top[len(top) == len(body[0]) :], *(row[1:] for row in body)]
+    are_last = all(is_word(row[-1]) and not is_word(row[0]) for row in body)
+    if are_last and len(top) == len(body[0]) and body[-1][-1] in top:
+        return [[row[-1], *row[:-1]] for row in rows]
+    return rows
+
+
+def _without_notes(table: list[Row], is_word: WordTest) -> list[Row]:
+    """Without the columns of remarks, where there are more columns than a square needs."""
+    heading, *rows = table
+    first = [row[0] for row in rows]
+    if len(heading) <= len(rows) + (not heading[0] or all(map(is_word, first))):
+        return table
+
+    def is_note(y: int) -> bool:
+        if not y or heading[y] in first or heading[y].lower() in _REWARD_HEADINGS:
+            return False
+        cells = [cell for row in rows for cell in row[y : y + 1] if cell]
+        return bool(_NOTE_HEADING.fullmatch(heading[y])) or (
+            bool(cells) and all(map(is_word, cells))
+        )
+
+    notes = set(filter(is_note, range(len(heading))))
+    return [[cell for y, cell in enumerate(row) if y not in notes] for row in table]
+
+
+def _split_heading(rows: list[Row], is_word: WordTest) -> tuple[Row | None, list[Row]]:
     """The row of column names, if there is one, and the rows below it."""
     (top, *body), width = rows, max(map(len, rows[1:]))
     if len(top) == width - 1 and len(body) < width and all(len(row) == width for row in body):
@@ -81,16 +139,17 @@ def _split_heading(
         is_heading = not corner or all(map(is_word, across)) or set(across) >= set(down)
     else:
         # Numbers name the columns only if they name the rows too, or merely count them.
-        is_heading = sorted(across) == sorted(down) or is_numbering(across[: len(down)])
+        is_heading = sorted(folded(across)) == sorted(folded(down))
+        is_heading |= is_numbering(across[: len(down)])
     is_data = is_word(body[-1][0]) and not is_heading
     if is_word(corner) and 0 <= len(body) - width - is_heading < _MAX_TITLES and not is_data:
         return _split_heading(body, is_word)  # a title with a comma in it
-    if is_heading and len(top) != width:
+    if is_heading and len(top) != width + bool(top[width:] and _NOTE_HEADING.fullmatch(top[-1])):
         raise InputError(f"there are {len(top)} headings for {width} columns")
     return (top, body) if is_heading else (None, rows)
 
 
-def _with_rewards_last(table: list[list[str]], is_word: Callable[[str], bool]) -> list[list[str]]:
+def _with_rewards_last(table: list[Row], is_word: WordTest) -> list[Row]:
     heading, *rows = table
     first = [row[0] for row in rows]
     are_labels = any(map(is_word, first)) or sorted(first) == sorted(heading[1:])
@@ -104,7 +163,7 @@ def _with_rewards_last(table: list[list[str]], is_word: Callable[[str], bool]) -
     return [[*row[:y], *row[y + 1 :], row[y]] for row in table]
 
 
-def _without_margins(rows: list[list[str]]) -> list[list[str]]:
+def without_margins(rows: list[Row]) -> list[Row]:
     """Without a title above, notes below, and empty columns."""
 
     def is_caption(row: list[str]) -> bool:
@@ -119,7 +178,7 @@ def _without_margins(rows: list[list[str]]) -> list[list[str]]:
     return [[cell for index, cell in enumerate(row) if index in used] for row in rows]
 
 
-def _refuse_if_state(label: str, rows: list[list[str]]) -> None:
+def _refuse_if_state(label: str, rows: list[Row]) -> None:
     """A last row called "total" is dropped only if it does hold the columns' totals."""
     try:
         column = [float(row[0].rstrip("%")) for row in rows]
@@ -129,8 +188,8 @@ def _refuse_if_state(label: str, rows: list[list[str]]) -> None:
         raise InputError(f"the row {quoted(label)} does not hold totals; remove or rename it")
 
 
-def _refuse_digit_grouping(cells: list[str]) -> None:
-    for mark in ",.":
+def _refuse_digit_grouping(cells: list[str], marks: str) -> None:
+    for mark in marks:
         marked = (cell for cell in cells if mark in cell)
         first = next(marked, "")
         grouped = re.compile(rf"[1-9]\d{{0,2}}(\{mark}\d{{3}})+").fullmatch

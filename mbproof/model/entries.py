@@ -1,6 +1,7 @@
 """Checking what was given for P: its shape, its signs and its row sums."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted, require_at_most
-from mbproof.files.labels import column_order, moves_a_name, state_names
+from mbproof.files.labels import MAX_STATES, column_order, state_names
 from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, to_exact
 
-MAX_STATES = 2_000
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.
 ROW_SUM_SLACK = Fraction(1, 10**12)
+_MAX_ROUNDING = 0.03
 
 Rows = tuple[tuple[Exact, ...], ...]
 
@@ -32,19 +33,24 @@ def by_state(values: Any, states: Sequence[str], what: str) -> list[Any]:
     named = {str(key): value for key, value in values.items()}
     if sorted(named) == sorted(states):
         return [named[state] for state in states]
-    if isinstance(values, Mapping) or moves_a_name(list(named), states):
-        raise InputError(f"{what} names other states than P does; list the same states in both")
-    return list(values)
+    if not isinstance(values, Mapping):
+        listed = list(values)
+        if not len(listed) == len(named) == len(states):
+            return listed
+        with suppress(InputError):
+            return [listed[y] for y in column_order(list(named), states)]
+    raise InputError(f"{what} names other states than P does; list the same states in both")
 
 
-def labelled_rows(matrix: Any) -> tuple[Any, list[str] | None]:
+def labelled_rows(matrix: Any) -> tuple[Any, Sequence[str] | None]:
     """`square_rows`, and a data frame's state names, its columns put in the order of its rows."""
     rows = square_rows(matrix)
     if not (isinstance(rows, np.ndarray) and hasattr(matrix, "columns")):
         return rows, None
     heading = [*map(str, matrix.columns)]
     labels = [*map(str, getattr(matrix, "index", heading))]
-    return rows[:, column_order(heading, labels)], state_names(heading, labels)
+    order = column_order(heading, labels)
+    return rows[:, order], state_names([heading[y] for y in order], labels)
 
 
 def square_rows(matrix: Any) -> Any:
@@ -78,7 +84,7 @@ def read_entry(value: Any, names: Mapping[str, Exact], place: str) -> Exact:
         raise InputError(f"{place}: {error}") from None
 
 
-def stochastic_floats(source: Any, normalize: bool) -> NDArray[np.float64] | None:
+def stochastic_floats(source: Any, normalize: bool, transposed: bool) -> NDArray[np.float64] | None:
     """P in floats, if floats alone show it to be sound; a million exact entries can then wait."""
     try:
         cells = np.asarray(source, dtype=None if isinstance(source, np.ndarray) else object)
@@ -89,41 +95,52 @@ def stochastic_floats(source: Any, normalize: bool) -> NDArray[np.float64] | Non
             return None
     except (TypeError, ValueError, OverflowError):
         return None
+    if values.min() < 0:
+        values[(values < 0) & (values > -0.99e-12 * values.sum(axis=1, keepdims=True))] = 0
     if not ((values == 0) | ((values > 1e-150) & (values < 1e150))).all():
         return None
     sums = values.sum(axis=1, keepdims=True)
     if not (sums > 0 if normalize else abs(sums - 1) < 0.99 * ROW_SUM_SLACK).all():
         return None
+    _refuse_rounded_columns(values, transposed)
     values /= sums
     return values
 
 
 def stochastic_rows(
-    source: Any, names: Mapping[str, Exact], states: Sequence[str], normalize: bool
+    source: Any,
+    names: Mapping[str, Exact],
+    states: Sequence[str],
+    normalize: bool,
+    transposed: bool,
 ) -> Rows:
     """P exactly, each row summing to 1 for all values of the parameters."""
     rows = [
         [read_entry(cell, names, f"P[{x}, {y}]") for y, cell in zip(states, row, strict=True)]
         for x, row in zip(states, source, strict=True)
     ]
+    rows = [*map(_with_plain_zeros, rows)]
+    totals = [settle(sum(row, Fraction(0))) for row in rows]
+    _refuse_rates(rows, totals)
     for state, row in zip(states, rows, strict=True):
-        for y, entry in enumerate(row):
-            if is_zero(entry):
-                row[y] = Fraction(0)
-            elif is_constant(entry) and sign_of(entry) < 0:
+        for y, entry in zip(states, row, strict=True):
+            if is_constant(entry) and sign_of(entry) < 0:
                 raise InputError(
-                    f"P[{state}, {states[y]}] = {_short(entry)} is negative; "
-                    "give transition probabilities"
+                    f"P[{state}, {y}] = {_short(entry)} is negative; give transition probabilities"
                 )
-    for state, row in zip(states, rows, strict=True):
-        total = settle(sum(row, Fraction(0)))
+    if not all(map(_nearly_one, totals)):
+        if all(_nearly_one(settle(sum(column))) for column in zip(*rows, strict=True)):
+            raise InputError(f"the columns sum to 1, but the rows do not; {_transpose(transposed)}")
+        if all(isinstance(entry, Fraction) and entry < 1000 for row in rows for entry in row):
+            _refuse_rounded_columns(np.array(rows, dtype=float), transposed)
+    for state, row, total in zip(states, rows, totals, strict=True):
         if is_zero(total):
             raise InputError(f"row {state} of P sums to 0; give that state a transition")
         if not (normalize or _nearly_one(total)):
-            mend = "correct it, or rescale each row with --normalize"
-            if all(_nearly_one(settle(sum(column))) for column in zip(*rows, strict=True)):
-                mend = "the columns sum to 1, so use --transpose"
-            raise InputError(f"row {state} of P sums to {_short(total)}, not 1; {mend}")
+            raise InputError(
+                f"row {state} of P sums to {_short(total)}, not 1; "
+                "correct it, or rescale each row with --normalize"
+            )
         if not is_zero(total - 1):
             row[:] = [settle(entry / total) for entry in row]
     return tuple(map(tuple, rows))
@@ -131,9 +148,55 @@ def stochastic_rows(
 
 def stochastic_row(cells: Any) -> tuple[Exact, ...]:
     """One row of a matrix that `stochastic_floats` has accepted, exactly."""
-    row = [to_exact(cell) for cell in cells]
+    row = _with_plain_zeros([to_exact(cell) for cell in cells])
     total = sum(row)
     return tuple(row if total == 1 else (settle(entry / total) for entry in row))
+
+
+def _with_plain_zeros(row: list[Exact]) -> list[Exact]:
+    """An entry such as −2e-16, left by a subtraction in floating point, is 0 too."""
+    numbers = [entry for entry in row if isinstance(entry, Fraction)]
+    if any(entry.numerator < 0 for entry in numbers):
+        least = -ROW_SUM_SLACK * sum(numbers)
+        row = [0 if isinstance(entry, Fraction) and least < entry < 0 else entry for entry in row]
+    return [Fraction(0) if is_zero(entry) else entry for entry in row]
+
+
+def _refuse_rates(rows: list[list[Exact]], totals: list[Exact]) -> None:
+    """A rate matrix has a negative diagonal, which cancels the rest of each row or column."""
+    diagonal = [row[x] for x, row in enumerate(rows)]
+    if all(map(is_zero, diagonal)) or any(is_constant(e) and sign_of(e) > 0 for e in diagonal):
+        return
+
+    def cancels(total: Exact, entry: Exact) -> bool:
+        are_numbers = isinstance(total, Fraction) and isinstance(entry, Fraction)
+        return abs(total) <= -entry / 20 if are_numbers else is_zero(total)
+
+    columns = (settle(sum(column)) for column in zip(*rows, strict=True))
+    if all(map(cancels, totals, diagonal)) or all(map(cancels, columns, diagonal)):
+        raise InputError(
+            "P looks like the rate matrix Q of a continuous-time chain; give transition "
+            "probabilities instead, such as exp(Q·t) for a step of length t"
+        )
+
+
+def _refuse_rounded_columns(values: NDArray[np.float64], transposed: bool) -> None:
+    """Rescaling the rows would give another chain if it is the columns that sum to 1, or 100."""
+    for total in (1, 100):
+        column_error, row_error = (abs(values.sum(axis) / total - 1).max() for axis in (0, 1))
+        if column_error > _MAX_ROUNDING or row_error <= 2 * column_error + 1e-9:
+            continue
+        places = next((d for d in range(9) if abs(values.round(d) - values).max() < 1e-12), 15)
+        rounding = min(len(values) * 10.0**-places / 2 / total, _MAX_ROUNDING) + 1e-9
+        if column_error <= max(rounding, 2e-3) and row_error > rounding:
+            raise InputError(
+                f"the columns nearly sum to {total}, but the rows do not; "
+                f"{_transpose(transposed)}, and use --normalize"
+            )
+
+
+def _transpose(transposed: bool) -> str:
+    return "leave out --transpose" if transposed else "add --transpose"
 
 
 def _nearly_one(total: Exact) -> bool:

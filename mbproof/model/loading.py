@@ -2,27 +2,23 @@
 
 import hashlib
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from mbproof.errors import InputError, quoted
-from mbproof.files.cells import split_cells
-from mbproof.files.matrix import read_matrix
+from mbproof.files.labels import column_order
+from mbproof.files.models import KEYS, read_model
 from mbproof.files.syntax import names_in
-from mbproof.files.text import read_json, read_text
-from mbproof.files.typed import split_list, split_matrix
+from mbproof.files.text import Source, split_sheet
+from mbproof.files.typed import split_list, split_matrix, typed_labels
 from mbproof.model.model import Model
 from mbproof.model.numbers import exact_text
 
 _BUILTIN_FOLDER = Path(__file__).with_name("builtin")
 BUILTINS = ("two_state", "bernoulli", "three_state", "four_state", "land_of_oz", "hamilton")
-DERIVATION_FORMAT = "mbproof-derivation"
-DERIVATION_VERSION = 1
-_KEYS = {"p": "P", "f": "f", "states": "states", "parameters": "parameters"}
-_REMARKS = ("name", "description", "$schema")
 
 
 def load(
@@ -55,8 +51,15 @@ def load(
         text = (_BUILTIN_FOLDER / f"{source}.toml").read_text(encoding="utf-8")
         name, contents = str(source), tomllib.loads(text)
     else:
-        name, contents = Path(source).stem, _read_file(Path(source), [*parameters, *symbols])
-    rows = split_matrix(contents["P"]) if isinstance(contents["P"], str) else contents["P"]
+        name, contents = _read_file(source, [*parameters, *symbols])
+    if isinstance(contents["P"], str):
+        typed = _typed(contents.pop("P"))
+        contents = typed | contents
+    if contents.get("by_columns") and normalize and not transpose:
+        raise InputError(
+            "as it is written, each column holds the steps from one state; add --transpose"
+        )
+    rows = contents["P"]
     rewards = contents.get("f") if f is None else f
     declared: Any = contents.get("parameters") or {}
     if isinstance(declared, list):
@@ -64,7 +67,7 @@ def load(
     if not isinstance(declared, dict):
         raise InputError("'parameters' must be a table of names and example values")
     if misplaced := [
-        key for key in declared if key in _KEYS.values() and isinstance(declared[key], list)
+        key for key in declared if key in KEYS.values() and isinstance(declared[key], list)
     ]:
         raise InputError(f"{misplaced[0]} stands among the parameters; move it above [parameters]")
     for key in [*parameters, *symbols]:
@@ -84,7 +87,7 @@ def load(
     )
     own_rewards = contents.get("f") or range(model.size)
     new_rewards = f is not None and [*map(str, own_rewards)] != [*map(exact_text, model.symbolic_f)]
-    if source is None or parameters or symbols or transpose or new_rewards:
+    if source in (None, "-") or parameters or symbols or transpose or new_rewards:
         model.name += "-" + fingerprint(model)
     return model
 
@@ -103,48 +106,23 @@ def _mentions(cells: Any, name: str) -> bool:
     return name in names_in(str(cells))
 
 
-def _read_file(path: Path, parameters: Collection[str]) -> dict[str, Any]:
-    if not os.path.exists(path):
+def _read_file(path: str | Path, parameters: Collection[str]) -> tuple[str, dict[str, Any]]:
+    """The model's name, and the file's contents."""
+    if str(path) != "-" and not os.path.exists(split_sheet(path)[0]):
         raise InputError(
             f"{quoted(path)} is neither a file nor a built-in model ({', '.join(BUILTINS)}); "
             "a typed matrix goes after --matrix"
         )
-    if path.suffix.lower() == ".json":
-        return _model_keys(read_json(path), path)
-    text = read_text(path)
-    if path.suffix.lower() == ".toml":
-        try:
-            return _model_keys(tomllib.loads(text, parse_float=Decimal), path)
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            if isinstance(error, InputError):
-                raise
-            raise InputError(
-                f'{path} is not valid TOML: {error}; fractions and expressions need quotes: "1/2"'
-            ) from None
-    stripped = text.strip()
-    bracketed = stripped.rstrip(";)'. \n").endswith(("]", "}")) and "[," not in text
-    if "\n" not in stripped or bracketed:
-        return {"P": text}
-    return read_matrix(split_cells(text).rows, parameters)
+    source = Source(path)
+    name = "matrix" if str(path) == "-" else source.path.stem
+    return "-".join(filter(None, [name, source.sheet])), read_model(source, parameters)
 
 
-def _model_keys(document: Any, path: Path) -> dict[str, Any]:
-    if isinstance(document, list):
-        return {"P": document}
-    if isinstance(document, dict) and document.get("format") == DERIVATION_FORMAT:
-        if document.get("version") != DERIVATION_VERSION:
-            raise InputError(f"{path} was written by a later mbproof; upgrade to read it")
-        document = document.get("model")
-    if not isinstance(document, dict):
-        raise InputError(f"{path} holds no model; give the matrix under the key P")
-    contents = {}
-    for key, value in document.items():
-        if key.lower() in _KEYS and _KEYS[key.lower()] not in contents:
-            contents[_KEYS[key.lower()]] = value
-        elif key not in _REMARKS:
-            raise InputError(
-                f"{path} has a stray key {quoted(key)}; a model has P, f, states and parameters"
-            )
-    if "P" not in contents:
-        raise InputError(f"{path} has no key P; give the matrix there, above [parameters]")
-    return contents
+def _typed(text: str) -> dict[str, Any]:
+    rows, (labels, heading) = split_matrix(text), typed_labels(text)
+    if len(labels) == len(heading) == len(rows) > 0:
+        order = column_order(heading, labels)
+        rows = [[row[y] for y in order] for row in rows]
+    # Julia sets vectors side by side as columns: [[1, 2] [3, 4]].
+    by_columns = bool(re.search(r"\[\[[^][]*,[^][]*\] +\[", text))
+    return {"P": rows, "states": labels or heading or None, "by_columns": by_columns}

@@ -62,14 +62,17 @@ class Model(Described):
         rewards = entries.by_state(range(self.size) if f is None else f, self.states, "f")
         if len(rewards) != self.size:
             raise InputError(f"f has {len(rewards)} rewards for {self.size} states; give one each")
-        floats = entries.stochastic_floats(source, normalize) if self.size > _EAGER_STATES else None
+        self._options = normalize, transpose
+        floats = None
+        if self.size > _EAGER_STATES:
+            floats = entries.stochastic_floats(source, *self._options)
         given: list[Any] = [rewards] if floats is not None else [*source, rewards]
         examples = _parameter_values(parameters or {}, {})
         replaced = {*map(str, substitute or {})}
         free = _symbols(given, [key for key in examples if key not in replaced])
         free = {key: symbol for key, symbol in free.items() if key not in replaced}
         self._names = free | _parameter_values(substitute or {}, free)
-        self._source, self._normalize, self._is_lazy = source, normalize, floats is not None
+        self._source, self._is_lazy = source, floats is not None
         self.symbolic_f = tuple(
             entries.read_entry(reward, self._names, f"f[{state}]")
             for state, reward in zip(self.states, rewards, strict=True)
@@ -94,7 +97,7 @@ class Model(Described):
 
     @cached_property
     def symbolic_P(self) -> entries.Rows:
-        return entries.stochastic_rows(self._source, self._names, self.states, self._normalize)
+        return entries.stochastic_rows(self._source, self._names, self.states, *self._options)
 
     @cached_property
     def P(self) -> Any:

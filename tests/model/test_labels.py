@@ -80,12 +80,6 @@ def test_tables(text, states, rewards, tmp_path):
     assert (model.exact_P, model.states, model.exact_f) == (CLEAN, tuple(states), rewards)
 
 
-def test_a_list_of_transitions_is_not_taken_for_a_matrix(tmp_path):
-    (path := tmp_path / "m.csv").write_text("from,to,n\n0,1,5\n1,0,3\n1,1,2")
-    with pytest.raises(InputError, match="one transition on each line"):
-        load(path, normalize=True)
-
-
 def test_ways_to_set_a_parameter():
     p = sympy.Symbol("p")
     assert load("two_state", parameters={"q": "1-p"}).P.tolist() == [[1 - p, p]] * 2

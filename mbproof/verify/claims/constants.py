@@ -140,7 +140,7 @@ def zeros_to_epsilon(case: Case) -> Judgement:
     rows = []
     for epsilon in (Fraction(1, 10**power) for power in _EPSILONS):
         entries = [[p if p != 0 else epsilon for p in row] for row in model.exact_P]
-        filled = Model(entries, model.exact_f, normalize=True)
+        filled = Model([[p / sum(row) for p in row] for row in entries], model.exact_f)
         assert filled.explicit_constant is not None
         explicit = filled.explicit_constant.value * case.stated.constant
         floor = facing / (epsilon * (1 + model.size * epsilon))

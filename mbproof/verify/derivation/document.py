@@ -10,8 +10,8 @@ from mbproof.exact.listing import Listing, Renamed, leaves
 from mbproof.exact.ring import Expr, nested
 from mbproof.exact.text.notation import LINE_WIDTH, Notation, relation, width
 from mbproof.exact.tidy import Tidier, substitute
+from mbproof.files.models import DERIVATION_FORMAT, DERIVATION_VERSION
 from mbproof.files.writing import json_text
-from mbproof.model.loading import DERIVATION_FORMAT, DERIVATION_VERSION
 from mbproof.model.numbers import exact_text, to_sympy
 from mbproof.report.renderers.escape import Tex
 from mbproof.report.renderers.tex import Part, Written, prefix_of, render, write_report
