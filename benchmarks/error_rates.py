@@ -53,7 +53,7 @@ def main(runs: int) -> None:
     show("model", "means", "δ", "paper", "mixture", "ratio")
     for name, means in SAVINGS.items():
         for delta in (0.1, 0.001):
-            rules = [make_rule(load(name), delta, threshold=kind) for kind in THRESHOLDS[:2]]
+            rules = [make_rule(load(name), delta, threshold=kind) for kind in ("paper", "mixture")]
             found = simulate_rules(load(name), rules, means, min(runs, 1000))
             paper, mixture = (simulation.mean_stopping_time for simulation in found)
             times = (f"{paper:,.0f}", f"{mixture:,.0f}", f"{paper / mixture:.2f}")

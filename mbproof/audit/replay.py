@@ -1,18 +1,20 @@
-"""A whole log through the decision kernel in compiled code, judging each choice of arm."""
+"""A whole log through the bandit loop in compiled code, judging each choice of arm."""
 
 import math
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.bandit import kernel
 from mbproof.bandit.arms.divergence import conjugate_at, find_cell, search_cell
-from mbproof.bandit.arms.table import Floats
+from mbproof.bandit.arms.means import statistic
+from mbproof.bandit.compiling import Floats, Memory, Record, Records, compiled, helper, inlined
 from mbproof.bandit.decider import Decider
-from mbproof.bandit.layout import Arms, Cells, Record, compiled, helper
-from mbproof.bandit.rule import Rule
+from mbproof.bandit.loop import NO_ARM
+from mbproof.bandit.rule import Rule, Terms, Threshold
+from mbproof.bandit.sampling.common import must_explore
+from mbproof.bandit.sampling.weights import new_search, track
+from mbproof.bandit.stopping.statistic import threshold
 from mbproof.model import Model
 from mbproof.progress import Progress
 
@@ -35,14 +37,78 @@ class Choice(IntEnum):
     TRACKING = 5
 
 
+class _InformationalThreshold(Threshold):
+    def terms(self, rule: Rule, arms: int) -> Terms:
+        return Terms(math.log(2 * (arms - 1)) - math.log(rule.delta), log=1.0)
+
+
 class Informational(Rule):
     """Garivier and Kaufmann's β = log(2t(K − 1)/δ), which is proved for Bernoulli arms."""
 
-    def __post_init__(self) -> None:
-        Rule(self.delta, "heuristic", sampling=self.sampling)  # refuses bad settings
+    @property
+    def kind(self) -> Threshold:
+        return _InformationalThreshold()
 
-    def coefficients(self, arms: int) -> tuple[float, float]:
-        return math.log(2 * (arms - 1)) - math.log(self.delta), 1.0
+
+_SETTINGS = np.dtype(
+    [
+        ("margin", np.float64),
+        ("initial", np.int64),  # the N that every arm must reach first
+        ("uniform", np.int64),
+        ("until", np.int64),
+        ("shortfall", np.float64),
+    ]
+)
+
+
+@helper
+def _judge(known: Memory, run: Record, search: Records, settings: Record, pulled: int) -> int:
+    """The `Choice` of pulling this arm now."""
+    cells, _, arms = known
+    fewest, count = arms[0].count, arms[pulled].count
+    for index in range(len(arms)):
+        fewest = min(fewest, arms[index].count)
+    if fewest < settings.initial <= count:
+        return Choice.INITIAL.value
+    if pulled == run.next_arm:
+        return Choice.OURS.value
+    if fewest < settings.initial:
+        return Choice.TIE_BREAK.value
+    if settings.uniform or must_explore(arms, run):
+        clause = Choice.UNIFORM.value if settings.uniform else Choice.FORCED.value
+        return Choice.TIE_BREAK.value if count == fewest else clause
+
+    track(cells, arms, search, run.leader, run.runner_up, run.time, 0.0)
+    leader, best, least_rate = arms[run.leader], -math.inf, math.inf
+    for index in range(len(arms)):
+        best = max(best, search[index].weight - arms[index].count / run.time)
+        if index != run.leader:
+            rate = statistic(cells, leader, arms[index]) / (leader.count + arms[index].count)
+            least_rate = min(least_rate, rate)
+    shortfall = best - (search[pulled].weight - count / run.time)
+    # w* rests on ratios of KL rates, so it blurs as the top means meet. At a tie any w is optimal.
+    if shortfall <= settings.margin or (shortfall - settings.margin) * least_rate <= KL_ERROR:
+        return Choice.TIE_BREAK.value
+    settings.shortfall = max(settings.shortfall, shortfall)
+    return Choice.TRACKING.value
+
+
+@inlined
+def _draw(source: Memory, known: Memory, run: Record) -> tuple[int, int]:
+    pulled, levels, choices, excess, search, settings, stopping = source
+    cells, _, arms = known
+    if run.answer != NO_ARM:
+        least = math.inf
+        for rival in range(len(arms)):
+            if rival != run.leader:
+                z = statistic(cells, arms[run.leader], arms[rival])
+                least = min(least, z - threshold(stopping, known, run, rival))
+        excess[run.time - 1] = least
+    if run.time == settings[0].until:
+        return NO_ARM, 0
+    arm = np.int64(pulled[run.time])
+    choices[run.time] = _judge(known, run, search, settings[0], arm)  # type: ignore[arg-type]
+    return arm, np.int64(levels[run.time])  # type: ignore[return-value]
 
 
 class Replay(Decider):
@@ -51,6 +117,8 @@ class Replay(Decider):
     `choices[t]` is the `Choice` of pull t + 1. `excess[t]` is the least Z − β after it, or 0 unless
     that is positive. `shortfall` is the largest that any pull departing from tracking fell short.
     """
+
+    draw = staticmethod(_draw)
 
     def __init__(
         self,
@@ -65,98 +133,29 @@ class Replay(Decider):
         initial_count: int = 1,
         progress: Progress | None = None,
     ) -> None:
-        if isinstance(rule, Informational):  # like the paper's, it is linear in log t
-            rule = replace(rule, threshold="paper")
         super().__init__(model, arms, rule)
+        self.known[2]["count"] = int(count_first_reward) - 1
         self.choices, self.excess = np.zeros(len(pulled), np.uint8), np.zeros(len(pulled))
-        self.shortfall = 0.0
+        settings = np.array([(margin, initial_count, rule.sampling == "uniform", 0, 0)], _SETTINGS)
         pulls = (pulled, levels, self.choices, self.excess)
-        settings = (np.empty((3, arms)), margin, int(count_first_reward) - 1, initial_count)
+        self.source = (*pulls, new_search(arms), settings, self.stopping)
         while self.time < len(pulled):
-            self.time = min(self.time + _WORK_AT_ONCE // arms, len(pulled))
-            shortfall = _replay(*self._memory, *pulls, self.time, *settings)
-            self.shortfall = max(self.shortfall, shortfall)
+            settings["until"] = self.time = min(self.time + _WORK_AT_ONCE // arms, len(pulled))
+            self.play()
             if progress is not None:
                 progress(self.time, len(pulled))
+        self.shortfall = float(settings["shortfall"][0])
 
     def penalties(self) -> tuple[Floats, Floats]:
         """Lower and upper bounds, under 0.001 apart, on each arm's r(N, μ̂). Needs every N ≥ 1."""
-        cells, _, records, _ = self._memory
+        cells, _, records = self.known
         bounds = [_penalty(cells, int(arm["count"]), float(arm["mean"])) for arm in records]
         lower, upper = np.transpose(bounds)
         return lower, upper
 
 
-@helper
-def _judge(
-    cells: Cells, arms: Arms, runs: Arms, columns: Cells, pulled: int, margin: float, initial: int
-) -> tuple[int, float]:
-    """The `Choice` of pulling this arm now, and by how much it departs from tracking."""
-    run, fewest, count = runs[0], arms[0].count, arms[pulled].count
-    for index in range(len(arms)):
-        fewest = min(fewest, arms[index].count)
-    if fewest < initial and count >= initial:
-        return Choice.INITIAL.value, 0.0
-    if pulled == run.next_arm:
-        return Choice.OURS.value, 0.0
-    if fewest < initial:
-        return Choice.TIE_BREAK.value, 0.0
-    if run.uniform or (2 * fewest + len(arms)) ** 2 < 4 * run.time:
-        clause = Choice.UNIFORM.value if run.uniform else Choice.FORCED.value
-        return Choice.TIE_BREAK.value if count == fewest else clause, 0.0
-
-    leader = kernel.describe(cells, arms, runs, columns)
-    best, least_rate = -math.inf, math.inf
-    for index in range(len(arms)):
-        best = max(best, columns[0, index] - arms[index].count / run.time)
-        if index != leader:
-            rate = columns[1, index] / (arms[leader].count + arms[index].count)
-            least_rate = min(least_rate, rate)
-    shortfall = best - (columns[0, pulled] - count / run.time)
-    # w* rests on ratios of KL rates, so it blurs as the top means meet. At a tie any w is optimal.
-    if shortfall <= margin or (shortfall - margin) * least_rate <= KL_ERROR:
-        return Choice.TIE_BREAK.value, 0.0
-    return Choice.TRACKING.value, shortfall
-
-
 @compiled
-def _replay(
-    cells: Cells,
-    limbs: kernel.Limbs,
-    arms: Arms,
-    runs: Arms,
-    pulled: Indices,
-    levels: Indices,
-    choices: NDArray[np.uint8],
-    excess: Floats,
-    until: int,
-    columns: Cells,
-    margin: float,
-    first_count: int,
-    initial: int,
-) -> float:
-    run: Record = runs[0]
-    if run.time == 0:
-        kernel.reset(arms, run)
-        for index in range(len(arms)):
-            arms[index].count = first_count
-    worst = 0.0
-    for time in range(run.time, until):
-        arm, level = np.int64(pulled[time]), np.int64(levels[time])
-        choices[time], shortfall = _judge(cells, arms, runs, columns, arm, margin, initial)  # type: ignore[arg-type]
-        worst = max(worst, shortfall)
-        kernel.advance(cells, limbs, arms, run, arm, level)  # type: ignore[arg-type]
-        if run.answer >= 0:
-            leader, least = kernel.describe(cells, arms, runs, columns), math.inf
-            for index in range(len(arms)):
-                if index != leader:
-                    least = min(least, columns[1, index] - columns[2, index])
-            excess[time] = least
-    return worst
-
-
-@compiled
-def _penalty(cells: Cells, count: int, mean: float) -> tuple[float, float]:
+def _penalty(cells: Floats, count: int, mean: float) -> tuple[float, float]:
     """r between its upper and lower Riemann sums, in angles asin √ν on either side of the mean."""
     cell = search_cell(cells, mean)
     conjugate, angle = conjugate_at(cells, cell, mean, 0.0)[0], math.asin(math.sqrt(mean))

@@ -1,15 +1,56 @@
-"""The decision kernel driven from Python, with no guard and no end, for live runs and replays."""
+"""The loop driven from Python, one pull at a time, with no guard and no end."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
-from mbproof.bandit import kernel
-from mbproof.bandit.arms.table import Floats, table_of
-from mbproof.bandit.layout import ARM, RUN, Arms
-from mbproof.bandit.rule import MAX_ARMS, THRESHOLDS, Rule
+from mbproof.bandit.arms.means import Means, statistic
+from mbproof.bandit.arms.table import table_of
+from mbproof.bandit.compiling import Floats, Integers, Memory, Record, Records, compiled, inlined
+from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
+from mbproof.bandit.rule import MAX_ARMS, Rule
+from mbproof.bandit.sampling.weights import new_search, track
 from mbproof.errors import whole_number
 from mbproof.model import Model
+
+
+def parts_of(known: Part, rule: Rule, arms: int) -> Parts:
+    """The stopping and sampling rules that `rule` names, to run on what is `known`."""
+    stopping = import_module(f"mbproof.bandit.stopping.{rule.kind.module}")
+    sampling = import_module(f"mbproof.bandit.sampling.{rule.sampling.replace('-', '_')}")
+    return Parts(known, stopping.Stopping(rule, arms), sampling.Sampling(rule, arms))
+
+
+@inlined
+def _take_reported(source: Memory, known: Memory, run: Record) -> tuple[int, int]:
+    reported = source[0]
+    arm, reported[0] = reported[0], NO_ARM
+    return arm, reported[1]
+
+
+class LiveLoop(Loop):
+    """After each `observe`, `answer` is the arm that the rule would name, or None, and `next_arm`
+    the one it would pull otherwise. An observation is a number below `outcomes`."""
+
+    draw = staticmethod(_take_reported)
+
+    def __init__(self, parts: Parts, arms: int, outcomes: int, seed: int | None = None) -> None:
+        super().__init__(parts, seed)
+        self.arms, self._outcomes = arms, outcomes
+        self.source = (np.array([NO_ARM, 0], np.int64),)
+        self.time = self.next_arm = 0
+        self.answer: int | None = None
+
+    def observe(self, arm: int, observed: int) -> None:
+        if not (0 <= arm < self.arms and 0 <= observed < self._outcomes):
+            raise IndexError(f"no arm {arm} or no observation {observed}")
+        reported = self.source[0]
+        reported[0], reported[1] = arm, observed
+        self.time += 1
+        self.next_arm, answer = self.play()
+        self.answer = None if answer == NO_ARM else answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +63,8 @@ class State:
     """
 
     time: int
-    pulls: Arms
-    counts: Arms
+    pulls: Integers
+    counts: Integers
     means: Floats
     leader: int | None
     weights: Floats
@@ -31,46 +72,35 @@ class State:
     thresholds: Floats
 
 
-def kernel_memory(arms: int, rule: Rule) -> tuple[Arms, Arms]:
-    """The kernel's record of each arm, and of the run, before any pull."""
-    records, run = np.zeros(arms, ARM), np.zeros(1, RUN)
-    records["count"] = -1
-    run["threshold"], run["uniform"] = THRESHOLDS.index(rule.threshold), rule.sampling == "uniform"
-    run["offset"], run["slope"] = rule.coefficients(arms)
-    run["scale"] = rule.scale
-    return records, run
+class Decider(LiveLoop):
+    """The live loop on arms of a known family. It observes levels of reward (see `Rewards`)."""
 
-
-class Decider:
-    """After each `observe`, `answer` is the arm that the rule would name, or None, and `next_arm`
-    the one it would pull otherwise."""
-
-    def __init__(self, model: Model, arms: int, rule: Rule) -> None:
-        self.arms = whole_number("the number of arms", arms, 2, MAX_ARMS)
-        self.table = table_of(model)
-        self.time = self.next_arm = 0
-        self.answer: int | None = None
-        self._levels = len(self.table.limbs)
-        self._memory = (self.table.cells, self.table.limbs, *kernel_memory(self.arms, rule))
-        # Compile now, and not half-way through recording the first pull.
-        kernel.observe(*self._memory[:2], *kernel_memory(2, rule), 0, 0)
-
-    def observe(self, arm: int, level: int) -> None:
-        """Count a pull of `arm` whose reward has this level (see `table.rewards`)."""
-        if not (0 <= arm < self.arms and 0 <= level < self._levels):
-            raise IndexError(f"no arm {arm} or no reward level {level}")
-        self.next_arm, answer = kernel.observe(*self._memory, arm, level)
-        self.answer = None if answer < 0 else answer
-        self.time += 1
+    def __init__(self, model: Model, arms: int, rule: Rule, seed: int | None = None) -> None:
+        arms = whole_number("the number of arms", arms, 2, MAX_ARMS)
+        self.table = table = table_of(model)
+        parts = parts_of(Means(table.cells, table.limbs, arms), rule, arms)
+        super().__init__(parts, arms, len(table.limbs), seed)
 
     def state(self) -> State:
-        cells, _, records, run = self._memory
-        counts = records["count"]
-        leader, columns = None, np.full((3, self.arms), np.nan)
-        if counts.min() >= 1:
-            leader = kernel.describe(cells, records, run, columns)
+        records, leader = self.known[2], int(self.run["leader"])
+        counts, columns = records["count"], np.full((3, self.arms), np.nan)
         rewards = self.table.rewards
         means = rewards.values[0] * (1 - records["mean"]) + rewards.values[-1] * records["mean"]
-        if leader is None:
-            means[counts < 1] = np.nan
-        return State(self.time, counts + 1, np.maximum(counts, 0), means, leader, *columns)
+        means[counts < 1] = np.nan
+        if leader != NO_ARM:
+            _describe(self.known, new_search(self.arms), self.runs, columns)
+            stopping: Any = self.parts.stopping
+            stopping.fill_thresholds(self, columns[2])
+        known = (counts + 1, np.maximum(counts, 0), means)
+        return State(self.time, *known, None if leader == NO_ARM else leader, *columns)
+
+
+@compiled
+def _describe(known: Memory, search: Records, runs: Records, columns: Floats) -> None:
+    cells, _, arms = known
+    run = runs[0]
+    track(cells, arms, search, run.leader, run.runner_up, run.time, 0.0)
+    for index in range(len(arms)):
+        columns[0, index] = search[index].weight
+        if index != run.leader:
+            columns[1, index] = statistic(cells, arms[run.leader], arms[index])

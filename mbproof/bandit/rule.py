@@ -1,21 +1,93 @@
 """When Track-and-Stop stops and how it samples: one record, with every constant that it uses."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mbproof.bandit.sampling import SAMPLINGS
 from mbproof.errors import InputError
 from mbproof.model import Model
 from mbproof.model.numbers import sign_of, to_exact, to_float
 
-THRESHOLDS = ("paper", "mixture", "heuristic")
-SAMPLINGS = ("tracking", "uniform")
 CONSTANTS = ("explicit", "sharp")
 MAX_ARMS = 10_000
-MAX_PULLS = 4_000_000_000  # keeps the kernel's integer sums within 63 bits
+MAX_PULLS = 4_000_000_000  # keeps the integer sums of rewards within 63 bits
+# Another release's enclosure of the same constant may differ by its width.
+_ENCLOSURE_WIDTH = 1e-4
+
+
+class Terms(NamedTuple):
+    """β = offset + log · log t + log_log · log(log t + 1), plus r_a + r_b if `penalties`."""
+
+    offset: float
+    log: float = 0.0
+    log_log: float = 0.0
+    penalties: bool = False
+
+
+class Threshold:
+    """A kind of stopping rule. To add one, subclass this and list it in THRESHOLDS."""
+
+    #: The module in `stopping/` with its class `Stopping`.
+    module = "statistic"
+    #: The field of `Rule` that holds its constant, if it has one, and that constant's symbol.
+    field = symbol = ""
+    #: Why it has no guarantee, if it has none.
+    flaw: str | None = None
+
+    def terms(self, rule: "Rule", arms: int) -> Terms:
+        """Its β; for a rule of another form, one of about its size, from which caps are set."""
+        return Terms(-math.log(rule.delta), log=2.0)
+
+    def bound(self, model: Model, which: str) -> float:
+        """An upper bound on its constant; `which` is one of CONSTANTS."""
+        raise NotImplementedError
+
+    def settings(self, rule: "Rule") -> str:
+        return f"{self.symbol} = {getattr(rule, self.field):.6g}" if self.field else "none"
+
+
+class _Paper(Threshold):
+    field, symbol = "constant", "C"
+
+    def terms(self, rule: "Rule", arms: int) -> Terms:
+        alpha, constant = rule.alpha, getattr(rule, self.field)
+        log_b = math.log(2 * alpha * arms / (alpha - 1)) + 2 * math.log(constant)
+        return Terms(2 * (log_b - math.log(rule.delta)), log=2 * alpha)
+
+    def bound(self, model: Model, which: str) -> float:
+        return constant_bound(model, which)
+
+    def settings(self, rule: "Rule") -> str:
+        return f"{super().settings(rule)}, α = {rule.alpha:g}"
+
+
+class _Mixture(Threshold):
+    field, symbol = "spread", "Γ"
+
+    def terms(self, rule: "Rule", arms: int) -> Terms:
+        spread = getattr(rule, self.field)
+        offset = math.log(arms - 1) - math.log(rule.delta) + 2 * math.log(spread)
+        return Terms(offset, penalties=True)
+
+    def bound(self, model: Model, which: str) -> float:
+        from mbproof.bounds.sharp import constants
+
+        return constants(model).spread.upper
+
+
+class _Heuristic(Threshold):
+    flaw = "the heuristic threshold has no guarantee"
+
+    def terms(self, rule: "Rule", arms: int) -> Terms:
+        return Terms(-math.log(rule.delta), log_log=1.0)
+
+
+THRESHOLDS = {"paper": _Paper(), "mixture": _Mixture(), "heuristic": _Heuristic()}
 
 
 @dataclass(frozen=True)
@@ -39,7 +111,7 @@ class Rule:
     scale: float = 1.0
 
     def __post_init__(self) -> None:
-        _require_choice("threshold", self.threshold, THRESHOLDS)
+        kind = self.kind
         _require_choice("sampling", self.sampling, SAMPLINGS)
         if not 0 < self.delta < 1:
             raise InputError(f"delta is a probability of error between 0 and 1, not {self.delta:g}")
@@ -50,41 +122,35 @@ class Rule:
             )
         if not 1 < self.alpha < math.inf:
             raise InputError(f"alpha must be greater than 1, not {self.alpha:g}")
-        needed = {"paper": "constant", "mixture": "spread", "heuristic": "scale"}[self.threshold]
-        for name in (needed, "scale"):
+        for name in filter(None, (kind.field, "scale")):
             value = getattr(self, name)
             if value is None or not 0 < value < math.inf:
                 raise InputError(f"the {self.threshold} threshold needs a positive, finite {name}")
 
+    @property
+    def kind(self) -> Threshold:
+        return _kind_of(self.threshold)
+
+    def terms(self, arms: int) -> Terms:
+        return self.kind.terms(self, arms)
+
     def coefficients(self, arms: int) -> tuple[float, float]:
         """The part of β that depends on no data, and the coefficient of log t."""
-        confidence = -math.log(self.delta)
-        if self.threshold == "paper" and self.constant:
-            log_b = math.log(2 * self.alpha * arms / (self.alpha - 1)) + 2 * math.log(self.constant)
-            return 2 * (log_b + confidence), 2 * self.alpha
-        if self.threshold == "mixture" and self.spread:
-            return math.log(arms - 1) + confidence + 2 * math.log(self.spread), 0.0
-        return confidence, 0.0
+        return self.terms(arms)[:2]
 
     def why_unproved(self, model: Model) -> str | None:
         """None if the error is proved to be at most δ for this model's family, else the reason."""
-        if self.threshold == "heuristic":
-            return "the heuristic threshold has no guarantee"
-        if self.scale < 1:
-            return f"the threshold is scaled by {self.scale:g}"
-        if self.threshold == "mixture":
-            name, given, enough = "Γ", self.spread or 0, spread_bound(model)
-        else:
-            name, given, enough = "C", self.constant or 0, constant_bound(model)
-            if given < enough:
-                enough = constant_bound(model, "sharp")
-        if given < enough * (1 - _ENCLOSURE_WIDTH):
-            return f"{name} = {given:g} is below this model's bound of {enough:g}"
-        return None
-
-
-# Another release's enclosure of the same constant may differ by its width.
-_ENCLOSURE_WIDTH = 1e-4
+        kind = self.kind
+        if kind.flaw or self.scale < 1:
+            return kind.flaw or f"the threshold is scaled by {self.scale:g}"
+        if not kind.field:
+            return None
+        given = getattr(self, kind.field)
+        for which in CONSTANTS:  # the sharp bound is slower to find
+            enough = kind.bound(model, which)
+            if given >= enough * (1 - _ENCLOSURE_WIDTH):
+                return None
+        return f"{kind.symbol} = {given:g} is below this model's bound of {enough:g}"
 
 
 def make_rule(
@@ -97,19 +163,13 @@ def make_rule(
     sampling: str = "tracking",
 ) -> Rule:
     """The rule with the constant that its threshold needs, rounded up."""
-    _require_choice("threshold", threshold, THRESHOLDS)
+    kind = _kind_of(threshold)
     _require_choice("constant", constant, CONSTANTS)
     delta, alpha = real_number("delta", delta), real_number("alpha", alpha)
     Rule(delta, "heuristic", alpha, sampling)  # refuses bad settings before any slow enclosure
     model.require_conditions("Track-and-Stop")
-    return Rule(
-        delta,
-        threshold,
-        alpha,
-        sampling,
-        constant=constant_bound(model, constant) if threshold == "paper" else None,
-        spread=spread_bound(model) if threshold == "mixture" else None,
-    )
+    bounds = {kind.field: kind.bound(model, constant)} if kind.field else {}
+    return Rule(delta, threshold, alpha, sampling, **bounds)
 
 
 def constant_bound(model: Model, which: str = "explicit") -> float:
@@ -122,12 +182,6 @@ def constant_bound(model: Model, which: str = "explicit") -> float:
     from mbproof.bounds.sharp import constants
 
     return constants(model).sharp.upper
-
-
-def spread_bound(model: Model) -> float:
-    from mbproof.bounds.sharp import constants
-
-    return constants(model).spread.upper
 
 
 def real_number(name: str, value: Any) -> float:
@@ -143,6 +197,11 @@ def real_number(name: str, value: Any) -> float:
     return number
 
 
-def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
+def _kind_of(threshold: str) -> Threshold:
+    _require_choice("threshold", threshold, THRESHOLDS)
+    return THRESHOLDS[threshold]
+
+
+def _require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if not (isinstance(value, str) and value in choices):
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r:.40}")

@@ -1,14 +1,17 @@
 """The one way this project compiles a function."""
 
+import ast
 import hashlib
-import re
 import sys
 from collections.abc import Callable
 from functools import cache, partial
+from importlib.util import resolve_name
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, overload
 
 import numba
+from numba.core import caching
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,42 +24,87 @@ _DEFAULTS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 def jit(function: Function, /) -> Function: ...
 @overload
 def jit(**options: Any) -> Callable[[Function], Function]: ...
-def jit(function: Any = None, /, **options: Any) -> Any:
+def jit(function: Any = None, /, *, cache: bool = True, **options: Any) -> Any:
     """Compile on first call, as `@jit` or `@jit(**numba_options)`.
 
     Machine code is cached on disk wherever Numba finds a folder that it may write to, and kept in
-    memory otherwise. Numba discards it when the function's own file changes; here also when one
-    changes from which it takes constants or other compiled functions with `from … import`.
+    memory otherwise. Numba discards it when the function's own file changes; here also when a file
+    of the same package changes that it imports, directly or not.
     """
     if function is None:
-        return partial(jit, **options)
+        return partial(jit, cache=cache, **options)
     compiled = numba.njit(**(_DEFAULTS | options))(function)
-    if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
+    if cache and is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
+        # Numba's setting for other rules of freshness. It is read only when caching is enabled.
+        usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, _LOCATORS
         try:
-            stamp = _stamp(function.__module__)
             compiled.enable_caching()
         except (OSError, RuntimeError):
-            return compiled
-        compiled._cache._cache_file._source_stamp = stamp
+            pass
+        finally:
+            numba.config.CACHE_LOCATOR_CLASSES = usual
     return compiled
 
 
-def _sources(module: str, found: set[str]) -> set[str]:
-    """`module` and, if it holds compiled functions, the sources of what it imports."""
-    found.add(module)
-    if len(found) == 1 or any(map(is_jitted, list(vars(sys.modules[module]).values()))):
-        package = re.escape(module.partition(".")[0])
-        for imported in re.findall(rf"^from ({package}\.\S+) import", _text(module), re.MULTILINE):
-            if imported not in found and imported in sys.modules:
-                _sources(imported, found)
-    return found
+def bind(function: Function, /, **values: Any) -> Function:
+    """A copy of a plain function in which these global names have these values, ready for `jit`.
+
+    Numba calls a global directly, can inline it, and caches the result. It caches nothing that gets
+    a function as an argument or from a closure. Only a copy bound to functions may be cached.
+    """
+    bound: Any = FunctionType(function.__code__, function.__globals__ | values)
+    callees = [value for value in values.values() if callable(value)]
+    names = " ".join(f"{callee.__module__}.{callee.__name__}" for callee in callees)
+    bound.__qualname__ = f"{function.__qualname__}_{_digest(names)[:12]}"  # names the cache file
+    bound.modules = [function.__module__, *(callee.__module__ for callee in callees)]
+    return bound  # type: ignore[no-any-return]
+
+
+class _FollowsImports:
+    """Makes one of Numba's cache locators depend on every file that a function draws on."""
+
+    def __init__(self, function: Any, path: str) -> None:
+        super().__init__(function, path)  # type: ignore[call-arg]
+        self.modules = getattr(function, "modules", [function.__module__])
+
+    def get_source_stamp(self) -> list[str]:
+        found, waiting = {}, list(self.modules)
+        while waiting:
+            if (module := waiting.pop()) not in found:
+                found[module], imported = _read(module)
+                waiting += imported
+        return sorted(found.values())
+
+
+class UserProvidedLocator(_FollowsImports, caching.UserProvidedCacheLocator): ...  # type: ignore[misc]
+
+
+class InTreeLocator(_FollowsImports, caching.InTreeCacheLocator): ...  # type: ignore[misc]
+
+
+class UserWideLocator(_FollowsImports, caching.UserWideCacheLocator): ...  # type: ignore[misc]
+
+
+_LOCATORS = ",".join(f"{__name__}.{kind.__name__}" for kind in _FollowsImports.__subclasses__())
 
 
 @cache
-def _text(module: str) -> str:
-    return Path(getattr(sys.modules[module], "__file__", "")).read_text("utf-8")
+def _read(name: str) -> tuple[str, list[str]]:
+    """A digest of a module's file, and the modules of its own package that it imports on loading."""
+    module = sys.modules[name]
+    text = Path(module.__file__ or "").read_text("utf-8")
+    imported = []
+    for statement in ast.parse(text).body:
+        if isinstance(statement, ast.Import):
+            imported += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            origin = resolve_name(
+                "." * statement.level + (statement.module or ""), module.__package__
+            )
+            imported += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
+    package = name.partition(".")[0] + "."
+    return _digest(text), [m for m in imported if m.startswith(package) and m in sys.modules]
 
 
-@cache
-def _stamp(module: str) -> bytes:
-    return hashlib.sha256("".join(map(_text, sorted(_sources(module, set())))).encode()).digest()
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -5,7 +5,7 @@ A row of the table is a cell of means, on which A* is a polynomial in the distan
 
 import numpy as np
 
-from mbproof.bandit.layout import Cells, Record, helper, inlined
+from mbproof.bandit.compiling import Floats, Record, helper, inlined
 
 DEGREE = 9  # of A*″ = 1/A″ on a cell
 LOW, HIGH, CENTRE, INVERSE_WIDTH, FROM_BOTTOM, FROM_TOP, CONJUGATE = range(7)
@@ -17,7 +17,7 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss((DEGREE + 3) // 2)
 
 
 @helper
-def search_cell(cells: Cells, mean: float) -> int:
+def search_cell(cells: Floats, mean: float) -> int:
     low, high = 0, len(cells) - 1
     while low < high:
         middle = (low + high) // 2
@@ -29,14 +29,14 @@ def search_cell(cells: Cells, mean: float) -> int:
 
 
 @inlined
-def find_cell(cells: Cells, guess: int, mean: float) -> int:
+def find_cell(cells: Floats, guess: int, mean: float) -> int:
     if cells[guess, LOW] <= mean < cells[guess, HIGH]:
         return guess
     return search_cell(cells, mean)
 
 
 @inlined
-def conjugate_at(cells: Cells, cell: int, mean: float, drop: float) -> tuple[float, float, float]:
+def conjugate_at(cells: Floats, cell: int, mean: float, drop: float) -> tuple[float, float, float]:
     """A*, θ and 1/A″ at mean − drop, a difference that need not be a float."""
     x = (mean - cells[cell, CENTRE]) - drop
     value, slope, half_curvature = cells[cell, COLUMNS - 1], 0.0, 0.0
@@ -48,7 +48,7 @@ def conjugate_at(cells: Cells, cell: int, mean: float, drop: float) -> tuple[flo
 
 
 @helper
-def _integrated(cells: Cells, cell: int, mean: float, drop: float, far_cell: int) -> float:
+def _integrated(cells: Floats, cell: int, mean: float, drop: float, far_cell: int) -> float:
     """D(mean‖mean − drop) as the integral of s/A″(mean − s) from 0 to drop: nothing cancels."""
     total = start = 0.0
     if mean == 0:
@@ -69,7 +69,7 @@ def _integrated(cells: Cells, cell: int, mean: float, drop: float, far_cell: int
 
 @inlined
 def divergence(
-    cells: Cells,
+    cells: Floats,
     cell: int,
     mean: float,
     conjugate: float,
@@ -88,7 +88,7 @@ def divergence(
 
 @inlined
 def pooled_divergences(
-    cells: Cells, leader: Record, rival: Record, share: float, odds: float, guess: int
+    cells: Floats, leader: Record, rival: Record, share: float, odds: float, guess: int
 ) -> tuple[float, float, float, int]:
     """D(μ_a‖m), D(μ_b‖m), 1/A″ at m and m's cell, for m a `share` of the way from μ_a to μ_b.
 

@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mbproof.bandit.arms import divergence
 from mbproof.bandit.arms.divergence import DEGREE
+from mbproof.bandit.arms.means import LIMB_BITS
 from mbproof.bandit.arms.rewards import Rewards
-from mbproof.bandit.kernel import LIMB_BITS, Limbs
-from mbproof.bandit.layout import Cells
-from mbproof.bandit.stopping.mixture import least_penalty
+from mbproof.bandit.compiling import Floats, Integers
+from mbproof.bandit.stopping.penalty import least_penalty
 from mbproof.errors import InputError, require_at_most
 from mbproof.model import Model
 from mbproof.numeric import Family
@@ -31,7 +30,6 @@ _FAR = 100  # a tilt this many outer gaps further is as good as infinite
 _MOST_ROUNDING = 1e12  # a mean or a θ over its cell's width; past this, nodes run together
 _ENTRIES_AT_ONCE = 2**22
 
-Floats = NDArray[np.float64]
 _FITTED = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 _NODES = np.concatenate([_FITTED, (_FITTED[[0, 4, -2]] + _FITTED[[1, 5, -1]]) / 2])
 _POWERS = np.arange(DEGREE + 1)
@@ -41,8 +39,8 @@ _POWERS = np.arange(DEGREE + 1)
 class Table:
     """`error` is the largest relative error that the checks met."""
 
-    cells: Cells
-    limbs: Limbs
+    cells: Floats
+    limbs: Integers
     rewards: Rewards
     error: float
 
@@ -134,7 +132,7 @@ class _Tabulator:
         allowed = np.minimum(TOLERANCE + 2e-15 * rounding, WORST_ERROR)
         return edges, polynomials[..., 0], errors, allowed
 
-    def tabulate(self) -> tuple[Cells, float]:
+    def tabulate(self) -> tuple[Floats, float]:
         thetas = self.first_edges()
         _require(len(thetas) > 2)
         starts, ends = thetas[:-1], thetas[1:]
@@ -173,7 +171,7 @@ def _require(resolved: bool) -> None:
         )
 
 
-def _cells(edges: Floats, polynomials: Floats, end_rates: Floats, negative: int) -> Cells:
+def _cells(edges: Floats, polynomials: Floats, end_rates: Floats, negative: int) -> Floats:
     """Integrate 1/A″ outwards from the generator, which lies just above `negative` cells."""
     # Only an end itself is ever looked up beyond the table: a constant 1/A″ gives it its KL rate.
     caps = np.zeros((2, DEGREE + 1))

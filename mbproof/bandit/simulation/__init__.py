@@ -11,21 +11,23 @@ import joblib
 import numpy as np
 
 from mbproof.bandit.allocation import optimal_allocation
-from mbproof.bandit.arms.table import Floats, table_of
+from mbproof.bandit.arms.means import Means
+from mbproof.bandit.arms.table import table_of
+from mbproof.bandit.compiling import Floats
+from mbproof.bandit.decider import parts_of
 from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, make_rule, real_number
-from mbproof.bandit.simulation.chains import ANSWER, PULLS, STOPPING_TIME, Integers, Job
+from mbproof.bandit.simulation.chains import ANSWER, PULLS, STOPPING_TIME, Job, cumulative_laws
 from mbproof.bandit.simulation.outcomes import Interrupted, Simulation
+from mbproof.bandit.simulation.workers import run_jobs
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import Model, model_of
 from mbproof.numeric import Family
-from mbproof.progress import Progress
+from mbproof.progress import Progress, unreported
 
 MAX_RUNS = 10_000_000
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
 MAX_WORKERS = 1024
 _LEAST_CAP = 100_000
-_ARM_STEPS_A_BATCH = 500_000  # long beside handing it out, short beside a wait for the last
-_CONNECT_SECONDS = 10
 
 
 def simulate(
@@ -109,27 +111,24 @@ def simulate_rules(
     time = float(allocation.characteristic_time)
     lengths = [_rough_length(rule, arms, time) for rule in rules]
 
-    cumulative = _cumulative_laws(family, true_thetas, starts)
-    limbs = table.limbs[table.rewards.level_of_state]
-    key = np.random.SeedSequence(seed).generate_state(2, np.uint64).astype(np.uint64)
+    members = family.member(true_thetas)
+    cumulative = cumulative_laws(members.transition, start_laws(members.stationary, starts))
+    known = Means(table.cells, table.limbs[table.rewards.level_of_state], arms)
     jobs = [
-        Job(table.cells, limbs, cumulative, key, rule, _cap(max_pulls, length))
+        Job(parts_of(known, rule, arms), cumulative, seed, _cap(max_pulls, length), length)
         for rule, length in zip(rules, lengths, strict=True)
     ]
     results = np.zeros((len(jobs), runs, PULLS + arms), dtype=np.int64)
 
     def finished() -> Iterator[Simulation]:
         truth = (true_means, true_thetas, np.asarray(allocation.weights), time)
-        for job, rows in zip(jobs, results, strict=True):
+        for rule, job, rows in zip(rules, jobs, results, strict=True):
             whole = rows[rows[:, STOPPING_TIME] > 0]
             columns = (whole[:, STOPPING_TIME], whole[:, ANSWER], whole[:, PULLS:])
-            yield Simulation(job.rule, *truth, seed, job.max_pulls, runs, *columns)
+            yield Simulation(rule, *truth, seed, job.max_pulls, runs, *columns)
 
-    longest = max(min(job.max_pulls, length) for job, length in zip(jobs, lengths, strict=True))
-    batch = max(1, min(int(_ARM_STEPS_A_BATCH / (arms * longest)), runs // (8 * workers)))
     try:
-        with _pool(workers, scheduler) as pool:
-            _share_out(pool, jobs, results, batch, progress)
+        run_jobs(jobs, results, workers, scheduler, progress or unreported)
     except KeyboardInterrupt:
         raise Interrupted(tuple(finished())) from None
     return tuple(finished())
@@ -156,9 +155,8 @@ def _arms(family: Family, means: Any, thetas: Any) -> tuple[Floats, Floats]:
     return values, np.asarray(family.theta_of(values))
 
 
-def _cumulative_laws(family: Family, thetas: Floats, starts: Any) -> Floats:
-    members = family.member(thetas)
-    first = members.stationary
+def start_laws(first: Floats, starts: Any) -> Floats:
+    """Each arm's law of its first state: those in `starts`, or else the rows of `first`."""
     if starts is not None:
         given = np.array(starts, dtype=object)
         if given.shape not in (first.shape, first.shape[1:], (1, *first.shape[1:])):
@@ -170,9 +168,7 @@ def _cumulative_laws(family: Family, thetas: Floats, starts: Any) -> Floats:
         first = np.broadcast_to(laws.reshape(given.shape), first.shape)
         if first.min() < 0 or np.abs(first.sum(axis=1) - 1).max() > 1e-9:
             raise InputError("a start law's probabilities must sum to 1, and none be negative")
-    cumulative = np.concatenate([members.transition, first[:, None]], axis=1).cumsum(axis=2)
-    # Dividing makes the last step up end at exactly 1, so no state of probability 0 is drawn.
-    return np.ascontiguousarray(cumulative / cumulative[..., -1:])
+    return first
 
 
 def _rough_length(rule: Rule, arms: int, characteristic_time: float) -> float:
@@ -195,65 +191,3 @@ def _cap(max_pulls: float | None, length: float) -> int:
             "widen the gap between the best two arms, or set a cap on pulls"
         )
     return min(max(_LEAST_CAP, int(10 ** math.ceil(math.log10(100 * length)))), MAX_PULLS)
-
-
-@contextmanager
-def _pool(workers: int, scheduler: str | None) -> Iterator[joblib.Parallel]:
-    settings = {"return_as": "generator_unordered", "batch_size": 1}
-    if scheduler is None:
-        # The kernel releases the GIL, so threads scale, and they start at once.
-        yield joblib.Parallel(workers, prefer="threads", **settings)
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'mbproof[dask]'") from None
-    try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {scheduler}; check the address") from error
-    with client, joblib.parallel_config(backend="dask", client=client):
-        yield joblib.Parallel(-1, **settings)
-
-
-@dataclass(frozen=True, eq=False)
-class _Batch:
-    """Runs of one job, numbered from `first`.
-
-    Arrays travel inside this record on purpose: joblib scatters bare ones over a Dask cluster, and
-    what is scattered is lost with the worker that holds it.
-    """
-
-    job: Job
-    index: int
-    first: int
-    rows: Integers
-
-
-def _run_batch(batch: _Batch) -> tuple[int, int, Integers]:
-    return batch.index, batch.first, batch.job.run(batch.first, batch.rows)
-
-
-def _share_out(
-    pool: joblib.Parallel, jobs: list[Job], results: Integers, size: int, progress: Progress | None
-) -> None:
-    """Threads write straight into `results`; other workers fill copies and send them back."""
-    runs, done = results.shape[1], 0
-    batches = (
-        _Batch(job, index, first, results[index, first : first + size])
-        for first in range(0, runs, size)
-        for index, job in enumerate(jobs)
-    )
-    finished: Iterator[tuple[int, int, Integers]] = iter(())
-    try:
-        finished = pool(map(joblib.delayed(_run_batch), batches))
-        for index, first, rows in finished:
-            results[index, first : first + size] = rows
-            done += len(rows)
-            if progress is not None:
-                progress(done, len(jobs) * runs)
-    finally:
-        for job in jobs:
-            job.called_off.append(True)
-        with warnings.catch_warnings(action="ignore"):  # that the remaining batches are cancelled
-            del finished

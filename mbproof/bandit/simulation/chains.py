@@ -1,60 +1,68 @@
-"""Simulated Markov arms, pulled by the decision kernel.
+"""Simulated Markov arms, from any transition matrices, as the loop's source of pulls.
 
 Each arm of each run has a random stream of its own (SplitMix64), fixed by the seed and the two
 indices. So no result depends on how runs are shared out, and all rules meet the same rewards.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mbproof.bandit.decider import kernel_memory
-from mbproof.bandit.kernel import Limbs, advance, reset
-from mbproof.bandit.layout import Arms, Cells, compiled, inlined
-from mbproof.bandit.rule import Rule
+from mbproof.bandit.compiling import Floats, Integers, Memory, Record, inlined
+from mbproof.bandit.loop import NO_ARM, Loop, Parts
 
-Integers = NDArray[np.int64]
-Words = NDArray[np.uint64]
 # A run's results are a row of integers: these, then the pulls of each arm.
 STOPPING_TIME, ANSWER, PULLS = range(3)
 
-_CHAIN = np.dtype([("stream", np.uint64), ("state", np.int64)])
+_CHAIN = np.dtype([("stream", np.uint64), ("state", np.int64), ("pulls", np.int64)])
+_BATCH = np.dtype(
+    [
+        ("key", np.uint64, 2),
+        ("first", np.int64),  # the number of its first run
+        ("max_pulls", np.int64),
+        ("done", np.int64),  # runs that have ended
+        ("budget", np.int64),  # pulls before the loop returns to Python
+    ]
+)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_ARM_STEPS_AT_ONCE = 1_000_000  # between two looks at whether the job is called off
+_ARM_STEPS_AT_ONCE = 1_000_000  # between two looks at whether the job is cancelled
+_INTERPRETED_PULLS_AT_ONCE = 100
+_MARGIN = 6  # records, so that no cache line is shared with another thread's memory
+
+
+def cumulative_laws(transitions: Floats, starts: Floats) -> Floats:
+    """Entry [a, x] is the distribution function of arm a's step from x; the last, of its start."""
+    cumulative = np.concatenate([transitions, starts[:, None]], axis=1).cumsum(axis=2)
+    # Dividing makes the last step up end at exactly 1, so no state of probability 0 is drawn.
+    return np.ascontiguousarray(cumulative / cumulative[..., -1:])
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """All that a worker needs. `cumulative[a, x]` is the distribution function of arm a's next
-    state from x; row x = size is that of its first. `limbs` has a row for each state."""
+    """All that a worker needs. The parts observe states, drawn from `cumulative_laws`.
 
-    cells: Cells
-    limbs: Limbs
-    cumulative: NDArray[np.float64]
-    key: Words
-    rule: Rule
+    `length` is about how many pulls a run takes, and only sets the size of batches.
+    """
+
+    parts: Parts
+    cumulative: Floats
+    seed: int
     max_pulls: int
-    called_off: list[bool] = field(default_factory=list)
+    length: float
 
-    def run(self, first: int, results: Integers) -> Integers:
+    @property
+    def is_interpreted(self) -> bool:
+        return any(part.is_interpreted for part in self.parts)
+
+    def run(self, first: int, results: Integers, cancelled: Event | None = None) -> Integers:
         """Fill `results` with the runs numbered from `first`, each as soon as it ends."""
-        arms = len(self.cumulative)
-        records, run = map(_set_apart, kernel_memory(arms, self.rule))
-        state = (records, run, _set_apart(np.zeros(arms, _CHAIN)))
-        tables = (self.cells, self.limbs, self.cumulative, self.key)
-        done, budget = 0, _ARM_STEPS_AT_ONCE // arms
-        while done < len(results) and not self.called_off:
-            done += _play(*tables, *state, first + done, self.max_pulls, budget, results[done:])
+        loop = _SimulatedLoop(self, first, results)
+        budget = _ARM_STEPS_AT_ONCE // len(self.cumulative)
+        while loop.batch["done"] < len(results) and not (cancelled and cancelled.is_set()):
+            loop.batch["budget"] = _INTERPRETED_PULLS_AT_ONCE if self.is_interpreted else budget
+            loop.play()
         return results
-
-
-def _set_apart(records: Arms) -> Arms:
-    """A copy that shares no cache line with another thread's memory."""
-    margin = 128 // records.itemsize + 1
-    copy = np.zeros(len(records) + 2 * margin, records.dtype)[margin:-margin]
-    copy[:] = records
-    return copy
 
 
 @inlined
@@ -65,7 +73,28 @@ def _scramble(word: np.uint64) -> np.uint64:
 
 
 @inlined
-def _pull(cumulative: NDArray[np.float64], chains: Arms, arm: int) -> int:
+def _draw(source: Memory, known: Memory, run: Record) -> tuple[int, int]:
+    cumulative, chains, batches, results, block, fresh = source
+    batch = batches[0]
+    if run.answer != NO_ARM or run.time >= batch.max_pulls:
+        for arm in range(len(chains)):
+            results[batch.done, PULLS + arm] = chains[arm].pulls
+        results[batch.done, ANSWER] = run.answer
+        results[batch.done, STOPPING_TIME] = run.time  # last, since it marks the row as whole
+        batch.done += 1
+        for word in range(len(block)):
+            block[word] = fresh[word]
+    if batch.done == len(results) or batch.budget == 0:
+        return NO_ARM, 0
+    batch.budget -= 1
+    if run.time == 0:
+        run.number = batch.first + batch.done
+        seed = _scramble(batch.key[0] + np.uint64(run.number) * _GOLDEN) ^ batch.key[1]
+        for arm in range(len(chains)):
+            chains[arm].stream = _scramble(seed + np.uint64(arm) * _GOLDEN)
+            chains[arm].state, chains[arm].pulls = cumulative.shape[2], 0
+
+    arm = run.next_arm
     chain = chains[arm]
     chain.stream += _GOLDEN
     uniform = np.int64(_scramble(chain.stream) >> np.uint64(11)) * 2.0**-53
@@ -75,40 +104,19 @@ def _pull(cumulative: NDArray[np.float64], chains: Arms, arm: int) -> int:
         state += half * (cumulative[arm, chain.state, state + half - 1] <= uniform)
         length -= half
     chain.state = state
-    return state
+    chain.pulls += 1
+    return arm, state
 
 
-@compiled
-def _play(
-    cells: Cells,
-    limbs: Limbs,
-    cumulative: NDArray[np.float64],
-    key: Words,
-    arms: Arms,
-    runs: Arms,
-    chains: Arms,
-    first: int,
-    max_pulls: int,
-    budget: int,
-    results: Integers,
-) -> int:
-    """Make up to `budget` pulls, going on with a run in progress; return how many runs ended."""
-    run, done = runs[0], 0
-    for _ in range(budget):
-        if run.time == 0:
-            reset(arms, run)
-            seed = _scramble(key[0] + np.uint64(first + done) * _GOLDEN) ^ key[1]
-            for arm in range(len(chains)):
-                chains[arm].stream = _scramble(seed + np.uint64(arm) * _GOLDEN)
-                chains[arm].state = cumulative.shape[2]
-        advance(cells, limbs, arms, run, run.next_arm, _pull(cumulative, chains, run.next_arm))
-        if run.answer >= 0 or run.time >= max_pulls:
-            for arm in range(len(arms)):
-                results[done, PULLS + arm] = arms[arm].count + 1
-            results[done, ANSWER] = run.answer
-            results[done, STOPPING_TIME] = run.time  # last, since it marks the row as whole
-            run.time = 0
-            done += 1
-            if done == len(results):
-                break
-    return done
+class _SimulatedLoop(Loop):
+    draw = staticmethod(_draw)
+
+    def __init__(self, job: Job, first: int, results: Integers) -> None:
+        super().__init__(job.parts, job.seed)
+        chains, batches = (
+            np.zeros(length + 2 * _MARGIN, kind)[_MARGIN:-_MARGIN]
+            for length, kind in ((len(job.cumulative), _CHAIN), (1, _BATCH))
+        )
+        batches[0] = (self.seed.generate_state(2, np.uint64), first, job.max_pulls, 0, 0)
+        self.batch = batches[0]
+        self.source = (job.cumulative, chains, batches, results, self.block, self.fresh)

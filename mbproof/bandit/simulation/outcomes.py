@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mbproof.bandit.arms.table import Floats
+from mbproof.bandit.compiling import Floats, Integers
 from mbproof.bandit.rule import Rule
-from mbproof.bandit.simulation.chains import Integers
 from mbproof.report.blocks import Block, Paragraph
 from mbproof.report.described import Described
 from mbproof.report.values import equations

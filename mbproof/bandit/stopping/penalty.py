@@ -16,15 +16,25 @@ from mbproof.bandit.arms.divergence import (
     find_cell,
     search_cell,
 )
-from mbproof.bandit.layout import Cells, Record, compiled, helper, inlined
+from mbproof.bandit.compiling import Floats, Record, compiled, helper, inlined
 
+# What is kept of an arm's penalty.
+PENALTY = np.dtype(
+    [
+        ("value", np.float64),  # r, as of `count` pulls
+        ("count", np.int64),
+        ("floor", np.float64),  # below r from now on, while the mean stays between:
+        ("lowest", np.float64),
+        ("highest", np.float64),
+    ]
+)
 _EDGES = 10
 _HEIGHTS = np.exp(-(np.arange(_EDGES + 1) ** 2) / 32)
 _WIDEST_FLOOR = 3.0  # in standard errors of the mean
 
 
 @helper
-def _side_sum(cells: Cells, count: int, mean: float, side: float) -> float:
+def _side_sum(cells: Floats, count: int, mean: float, side: float) -> float:
     """The lower Riemann sum above (`side` = 1) or below (-1) the mean, in angles asin √ν."""
     room = cells[-1, LOW] - mean if side > 0 else mean - cells[0, HIGH]
     if room <= 0:
@@ -66,7 +76,7 @@ def _side_sum(cells: Cells, count: int, mean: float, side: float) -> float:
 
 
 @compiled
-def least_penalty(cells: Cells, count: int, lowest: float, highest: float) -> float:
+def least_penalty(cells: Floats, count: int, lowest: float, highest: float) -> float:
     """The r in use if `lowest` = `highest`; else below it at any mean between, and any later count.
 
     Edges rise with the mean and close in as the count grows, so the cells here cover theirs.
@@ -77,30 +87,29 @@ def least_penalty(cells: Cells, count: int, lowest: float, highest: float) -> fl
     return -math.log(total * 2 / math.pi)
 
 
-@helper
-def penalty(cells: Cells, arm: Record) -> float:
-    if arm.penalty_count != arm.count:
-        arm.penalty = least_penalty(cells, arm.count, arm.mean, arm.mean)
-        arm.penalty_count = arm.count
-    return float(arm.penalty)
+@inlined
+def penalty(cells: Floats, arm: Record, kept: Record) -> float:
+    if kept.count != arm.count:
+        kept.value, kept.count = least_penalty(cells, arm.count, arm.mean, arm.mean), arm.count
+    return float(kept.value)
 
 
 @inlined
-def penalty_floor(arm: Record) -> float:
+def penalty_floor(arm: Record, kept: Record) -> float:
     """The best lower bound on r that is at hand."""
-    if arm.penalty_count == arm.count:
-        return float(arm.penalty)
-    return float(arm.penalty_floor) if arm.floor_from <= arm.mean <= arm.floor_to else 0.0
+    if kept.count == arm.count:
+        return float(kept.value)
+    return float(kept.floor) if kept.lowest <= arm.mean <= kept.highest else 0.0
 
 
 @helper
-def renew_floor(cells: Cells, arm: Record, slack: float) -> None:
+def renew_floor(cells: Floats, arm: Record, kept: Record, slack: float) -> None:
     """Store a lower bound on r that gives away about a fifth of `slack`, and so lasts."""
-    if arm.floor_from <= arm.mean <= arm.floor_to and arm.penalty - arm.penalty_floor < slack / 3:
+    if kept.lowest <= arm.mean <= kept.highest and kept.value - kept.floor < slack / 3:
         return
     curvature = conjugate_at(cells, arm.cell, arm.mean, 0.0)[2]
     reach = min(slack / 4, _WIDEST_FLOOR) / math.sqrt(arm.count * curvature)
     if reach * arm.count < 1:  # a pull or two would end it
         return
-    arm.floor_from, arm.floor_to = max(arm.mean - reach, 0.0), min(arm.mean + reach, 1.0)
-    arm.penalty_floor = least_penalty(cells, arm.count, arm.floor_from, arm.floor_to)
+    kept.lowest, kept.highest = max(arm.mean - reach, 0.0), min(arm.mean + reach, 1.0)
+    kept.floor = least_penalty(cells, arm.count, kept.lowest, kept.highest)

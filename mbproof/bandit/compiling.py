@@ -1,0 +1,20 @@
+"""How the loop and its parts are compiled, and the types that they share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mbproof.numeric.jit import jit
+
+# The loop allocates nothing, and counting references to its arrays would cost as much as it does.
+OPTIONS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}}
+compiled = jit(**OPTIONS)  # can be called from Python
+helper = jit(**OPTIONS, no_cpython_wrapper=True)
+inlined = jit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Records = NDArray[Any]  # a structured array
+Record = Any
+Memory = tuple[Any, ...]  # a part's constants, then its state
