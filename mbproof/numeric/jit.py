@@ -90,7 +90,7 @@ _LOCATORS = ",".join(f"{__name__}.{kind.__name__}" for kind in _FollowsImports._
 
 @cache
 def _read(name: str) -> tuple[str, list[str]]:
-    """A digest of a module's file, and the modules of its own package that it imports on loading."""
+    """A digest of a module's file, and the modules of its package that it imports on loading."""
     module = sys.modules[name]
     text = Path(module.__file__ or "").read_text("utf-8")
     imported = []
@@ -98,9 +98,8 @@ def _read(name: str) -> tuple[str, list[str]]:
         if isinstance(statement, ast.Import):
             imported += [alias.name for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom):
-            origin = resolve_name(
-                "." * statement.level + (statement.module or ""), module.__package__
-            )
+            written = "." * statement.level + (statement.module or "")
+            origin = resolve_name(written, module.__package__)
             imported += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
     package = name.partition(".")[0] + "."
     return _digest(text), [m for m in imported if m.startswith(package) and m in sys.modules]

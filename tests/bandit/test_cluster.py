@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mbproof import Family, InputError, load, simulate
-from mbproof.bandit import simulation
+from mbproof.bandit.simulation import workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -40,7 +40,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path):
 
 
 def test_a_scheduler_that_is_not_there(monkeypatch):
-    monkeypatch.setattr(simulation, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "PATIENCE", 0.2)
     with socket.socket() as unused, pytest.raises(InputError, match="no Dask scheduler answers"):
         unused.bind(("127.0.0.1", 0))
         simulate(**SETTINGS, scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")

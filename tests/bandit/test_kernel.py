@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mbproof.bandit.stopping.mixture import least_penalty
 
 from mbproof import Family, Model, load, optimal_allocation
 from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.rule import Rule
-from mbproof.bandit.sampling.tracking import TIE
+from mbproof.bandit.sampling.weights import TIE
+from mbproof.bandit.stopping.penalty import least_penalty
 from mbproof.strategies import models
 
 RULES = [

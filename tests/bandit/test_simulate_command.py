@@ -2,12 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from click.testing import CliRunner
 
 from mbproof import Family, load, simulate
-from mbproof.bandit import simulation
+from mbproof.cli import terminal
 from mbproof.cli.main import main
 
 BANDIT = ["simulate", "two_state", "--means", "0.7,0.4,0.3", "--runs", "50"]
@@ -48,18 +49,14 @@ def test_undecided_runs_and_the_heuristic_are_labelled(tmp_path):
 
 
 def test_ctrl_c_reports_the_finished_runs(tmp_path, monkeypatch):
-    run_batch = simulation._run_batch
+    def interrupt(done, total):
+        raise KeyboardInterrupt
 
-    def interrupted(batch):
-        if batch.index == 1:
-            raise KeyboardInterrupt
-        return run_batch(batch)
-
-    monkeypatch.setattr(simulation, "_run_batch", interrupted)
+    monkeypatch.setattr(terminal, "progress", lambda _: nullcontext(interrupt))
     result = run(tmp_path, "--workers", "1", figure="png")
     assert result.exit_code == 130 and "Interrupted" in result.stdout
     kept = json.loads(next(tmp_path.glob("reports/*-interrupted.json")).read_text())
-    assert [found["runs"] for found in kept["results"]] == [6, 0]
+    assert 0 < sum(found["runs"] for found in kept["results"]) < 100
 
 
 @pytest.mark.parametrize(

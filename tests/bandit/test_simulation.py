@@ -13,7 +13,7 @@ from scipy import stats
 from mbproof import Family, InputError, Model, TrackAndStop, load, simulate
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.rule import Rule, make_rule
-from mbproof.bandit.simulation import chains, simulate_rules
+from mbproof.bandit.simulation import simulate_rules
 from mbproof.bandit.simulation.outcomes import Interrupted
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 
@@ -75,7 +75,7 @@ def test_start_laws_and_single_steps_have_the_right_probabilities():
     assert stats.chisquare(np.bincount(found.answers + 1), runs * expected).pvalue > 0.01
 
 
-def test_results_depend_on_the_seed_alone(monkeypatch):
+def test_results_depend_on_the_seed_alone():
     def pulls(runs=40, seed=3, workers=1):
         found = simulate(TWO_STATE, [0.7, 0.4, 0.3], 0.1, runs, seed, workers=workers)
         assert np.array_equal(found.pulls.sum(axis=1), found.stopping_times)
@@ -83,8 +83,22 @@ def test_results_depend_on_the_seed_alone(monkeypatch):
 
     first = pulls()
     assert first == pulls(workers=3) == pulls(runs=90, workers=2)[:40] != pulls(seed=4)
-    monkeypatch.setattr(chains, "_ARM_STEPS_AT_ONCE", 100)
-    assert first == pulls()
+
+
+@pytest.mark.parametrize(
+    "name, means, threshold, sampling, total, first",
+    [
+        ("bernoulli", [0.6, 0.45, 0.43, 0.4], "paper", "tracking", 430966, [1874, 1738, 591, 342]),
+        ("bernoulli", [0.6, 0.45, 0.43, 0.4], "mixture", "uniform", 198781, [400, 399, 399, 399]),
+        ("two_state", [0.7, 0.4, 0.3], "paper", "uniform", 197039, [564, 564, 563]),
+        ("two_state", [0.7, 0.4, 0.3], "mixture", "tracking", 51520, [83, 72, 18]),
+        ("four_state", [1.5, 0.9, 0.7], "heuristic", "tracking", 9957, [15, 13, 10]),
+        ("land_of_oz", [1.4, 1, 0.8, 0.8, 0.2], "paper", "uniform", 561995, [1313] + [1312] * 4),
+    ],
+)
+def test_a_seed_gives_the_runs_of_the_first_release(name, means, threshold, sampling, total, first):
+    found = simulate(load(name), means, 0.1, 100, 7, threshold=threshold, sampling=sampling)
+    assert (found.stopping_times.sum(), found.pulls[0].tolist()) == (total, first)
 
 
 def test_undecided_runs_are_neither_dropped_nor_averaged_in():

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from mbproof import InputError, Model, PreciseFamily, load
-from mbproof.bandit import kernel, reference
+from mbproof.bandit import reference
 from mbproof.bandit.arms import divergence
+from mbproof.bandit.arms.means import ARM, statistic
 from mbproof.bandit.arms.table import MAX_STATES, TOLERANCE, table_of
-from mbproof.bandit.decider import kernel_memory
-from mbproof.bandit.rule import Rule
+from mbproof.numeric.jit import jit
 
 COUNTS = [[5, 3, 2], [2, 6, 2], [1, 3, 6]]
 MODELS = {
@@ -27,15 +27,17 @@ PAIRS = [(7 / 8, 1 / 4), (1, 0), (2**-20, 0), (1, 1 - 2**-16), (3 / 8 + 2**-24, 
 PAIRS += [(0.5 + 2**-12, 0.5 - 2**-12), (2**-26, 2**-27)]
 
 
+@jit(cache=False)
+def statistic_of_pair(cells, arms):
+    return statistic(cells, arms[0], arms[1])
+
+
 def kernel_statistic(table, counts, heights):
-    arms, run = kernel_memory(2, Rule(0.1, "heuristic"))
-    arms["count"], arms["mean"], run["time"] = counts, heights, sum(counts) + 2
-    arms["share"] = arms["shape"] = 0.5
+    arms = np.zeros(2, ARM)
+    arms["count"], arms["mean"] = counts, heights
     arms["cell"] = np.searchsorted(table.cells[:-1, divergence.HIGH], heights, side="right")
     arms["conjugate"] = [table.conjugate(height) for height in heights]
-    columns = np.zeros((3, 2))
-    kernel.describe(table.cells, arms, run, columns)
-    return columns[1, 1]
+    return statistic_of_pair(table.cells, arms)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,10 +1,7 @@
 """Many runs of Track-and-Stop on simulated arms, over threads or a Dask cluster."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import joblib
