@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from mbproof.report.blocks import Equations, Math
-from mbproof.report.numbers import number
+from mbproof.report.numbers import number, number_text
 
 # Past this many rows, columns or characters, the rest is left out.
 MAX_SIDE = 12
@@ -49,8 +49,10 @@ def _array(entries: Any, digits: int) -> Math:
     rows = [row if isinstance(row, list | tuple) else [row] for row in entries]
     if all(len(row) == 1 for row in rows):
         rows = [[row[0] for row in rows]]
+    shown = [entry for row in rows[:MAX_SIDE] for entry in row[:MAX_SIDE]]
+    show = number if _are_decimals(shown, digits) else value
     cells = [
-        [value(entry, digits) for entry in row[:MAX_SIDE]]
+        [show(entry, digits) for entry in row[:MAX_SIDE]]
         + [Math("…", r"\cdots")] * (len(row) > MAX_SIDE)
         for row in rows[:MAX_SIDE]
     ]
@@ -61,7 +63,15 @@ def _array(entries: Any, digits: int) -> Math:
         "[" + "  ".join(cell.plain.rjust(n) for cell, n in zip(row, widths, strict=True)) + "]"
         for row in cells
     )
-    body = r" \\ ".join(" & ".join(cell.latex for cell in row) for row in cells)
+    body = r" \\[3pt] ".join(" & ".join(cell.latex for cell in row) for row in cells)
     # LaTeX's pmatrix stops at ten columns.
     latex = rf"\left(\begin{{array}}{{{'c' * max(len(widths), 1)}}} {body} \end{{array}}\right)"
     return Math("\n".join(plain), latex)
+
+
+def _are_decimals(entries: list[Any], digits: int) -> bool:
+    """Whether they read better as decimals, as 971/1000 does, and stay exact."""
+    return all(
+        isinstance(entry, Fraction) and Fraction(number_text(entry, digits)) == entry
+        for entry in entries
+    ) and any(entry.denominator > 10 for entry in entries)

@@ -82,7 +82,8 @@ class Case:
         failed = [f"({c.label})" for c in self.model.failed_conditions]
         if failed:
             reason = f"P fails the paper’s conditions {', '.join(failed)}"
-            raise NotApplicable(f"{reason}{detail and '; '}{detail}", *_WITHOUT_CONDITIONS)
+            hints = _WITHOUT_CONDITIONS if self.model.mean_varies else ()
+            raise NotApplicable(f"{reason}{detail and '; '}{detail}", *hints)
 
     def require_positive(self) -> None:
         if not self.model.is_positive:

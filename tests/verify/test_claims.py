@@ -14,9 +14,6 @@ from mbproof.exact.proofs import prove
 from mbproof.verify.case import Case, Stated
 from mbproof.verify.claim import Origin
 from mbproof.verify.claims import CLAIMS, misstatements
-from mbproof.verify.claims import family as family_claims
-from mbproof.verify.claims import strategy as strategy_claims
-from mbproof.verify.claims.sweep import Sweep
 
 PROVED, CERTIFIED, CHECKED, EVIDENCE, REFUTED, UNDECIDED, NOT_APPLICABLE = Verdict
 COUNTS = [[5, 3, 2], [2, 6, 2], [1, 3, 6]]
@@ -24,9 +21,9 @@ SIMULATED = {"theorem-1", "theorem-3", "pull-shares", "mixture-ratio"}
 SIMULATED |= {"error-rate", "mixture-error-rate"}
 
 
-def shallow(model, kind=Case, **stated):
+def shallow(model, kind=Case, effort=0.1, **stated):
     case = kind(load(model) if isinstance(model, str) else model, stated=Stated(**stated))
-    case.effort = 0.1
+    case.effort = effort
     return case
 
 
@@ -145,7 +142,7 @@ def test_the_mean_range_is_refuted_without_its_hypothesis():
 def test_a_wrong_formula_is_refuted(name, formula, monkeypatch):
     formulas = ExactFamily(load("four_state")).formulas
     wrong = replace(formulas, **{formula: 2 * getattr(formulas, formula)})
-    monkeypatch.setattr(family_claims, "exact_proofs", lambda case: prove(wrong))
+    monkeypatch.setattr(ExactFamily, "prove", lambda family: prove(wrong))
     assert CLAIMS[name].run(shallow("four_state")).fails
 
 
@@ -155,7 +152,7 @@ def with_members(change):
             member = super().member_at(theta)
             return replace(member, **change(self, member))
 
-    return shallow("four_state", Altered)
+    return shallow("four_state", Altered, effort=0.003)  # too little for the exact proofs
 
 
 @pytest.mark.parametrize(
@@ -168,10 +165,9 @@ def with_members(change):
         ("kl-positive", lambda case, m: {"transition": m.transition * m.log_perron.exp()}),
     ],
 )
-def test_a_wrong_member_is_refuted_in_balls(name, change, monkeypatch):
-    monkeypatch.setattr(family_claims, "exact_proofs", lambda case: ())
+def test_a_wrong_member_is_refuted_in_balls(name, change):
     assert CLAIMS[name].run(with_members(change)).fails
-    assert CLAIMS[name].run(shallow("four_state")).verdict in (CHECKED, CERTIFIED)
+    assert CLAIMS[name].run(with_members(lambda case, m: {})).verdict in (CHECKED, CERTIFIED)
 
 
 def test_a_misstatement_is_refuted_only_by_a_real_counterexample():
@@ -257,12 +253,10 @@ def test_a_spent_budget_is_undecided():
 @pytest.mark.parametrize(
     ("threshold", "verdict"), [(1, EVIDENCE), (Fraction(1, 10), REFUTED), (1000, UNDECIDED)]
 )
-def test_the_deviation_bound_is_simulated_where_exact_tails_are_too_short(
-    threshold, verdict, monkeypatch
-):
-    monkeypatch.setattr(strategy_claims, "sweep", lambda case: Sweep(1, []))
-    finding = CLAIMS["uniform-deviation"].run(shallow("two_state", threshold=Fraction(threshold)))
-    assert finding.verdict is verdict, finding.evidence
+def test_the_deviation_bound_is_simulated_where_exact_tails_are_too_short(threshold, verdict):
+    sticky = load(matrix="0.99 0.01; 0.01 0.99")
+    finding = CLAIMS["uniform-deviation"].run(shallow(sticky, threshold=Fraction(threshold)))
+    assert finding.verdict is verdict and "exact tails" not in finding.evidence
 
 
 def test_the_slack_of_the_explicit_constant():

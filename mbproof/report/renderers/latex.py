@@ -74,7 +74,7 @@ def _table(table: Table) -> str:
         max(sum(len(str(piece)) for piece in pieces(cell)) for cell in column)
         for column in zip(table.columns, *table.rows, strict=True)
     ]
-    long = {i: min(n, 90) ** 0.5 for i, n in enumerate(lengths) if n > _LONGEST_UNWRAPPED}
+    long = {i: min(n, 90) ** 0.75 for i, n in enumerate(lengths) if n > _LONGEST_UNWRAPPED}
     room = max(0.3, 1 - sum(3 + (0 if i in long else n) for i, n in enumerate(lengths)) / 80)
     layout = "".join(
         rf"p{{{room * long[i] / sum(long.values()):.2f}\linewidth}}"

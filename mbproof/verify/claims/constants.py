@@ -125,7 +125,7 @@ def log_moment(case: Case) -> Judgement:
 @claim(
     "zeros-to-epsilon",
     "With ε for zeros the conditions hold, but C grows as 1/ε",
-    title="The replacement of zeros",
+    title="The cost of replacing zeros",
 )
 def zeros_to_epsilon(case: Case) -> Judgement:
     r"""The paper remarks that the conditions can always be met by replacing the zeros of $P$ by a

@@ -208,7 +208,7 @@ def mean_range(case: Case) -> Judgement:
     model = case.model
     (low, high), (least, greatest) = model.mean_range, model.reward_range
     cycles = f"the mean rewards of cycles run from {short(low)} to {short(high)}"
-    case.require_conditions(cycles)
+    case.require_conditions(cycles if model.mean_varies else "")
     if sign_of(low - least) or sign_of(high - greatest):
         return Judgement(Verdict.REFUTED, f"{cycles}, and no member’s mean lies outside")
     case.afford(4)
