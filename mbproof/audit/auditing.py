@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from mbproof.audit.evidence import weigh
-from mbproof.audit.log import LogReader, is_trace, log_of_trace
+from mbproof.audit.log import Log, LogReader, is_trace
 from mbproof.audit.records import Audit, arm_states
 from mbproof.audit.replay import Choice, Informational
 from mbproof.audit.rule import Run, judge_constant, judge_sampling, judge_stopping
-from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.rule import (
     CONSTANTS,
     MAX_ARMS,
@@ -24,14 +23,15 @@ from mbproof.bandit.rule import (
 from mbproof.bandit.stopping.guards import require_stated_generator
 from mbproof.bandit.trace import read_trace
 from mbproof.bounds.sharp import constants
-from mbproof.errors import InputError, whole_number
+from mbproof.errors import InputError, quoted, whole_number
+from mbproof.files.text import split_sheet
 from mbproof.model import Model, model_of
 from mbproof.numeric import Family
 from mbproof.progress import Progress
 from mbproof.report.verdict import Verdict
 
 DEFAULT_MARGIN = 1e-6
-_ENDINGS = {"answered": "stopped", "undecided": "undecided"}
+_ENDINGS = {"answered": "stopped", "undecided": "undecided", "misfit": "misfit", None: "open"}
 
 
 def audit_trace(
@@ -84,7 +84,7 @@ def audit_trace(
         if unfinished and run.ending == "stopped":
             raise InputError(f"{path} records an answer; drop --unfinished")
     else:
-        if path is not None and not os.path.exists(path):
+        if path is not None and path != "-" and not split_sheet(path)[0].exists():
             raise InputError(f"there is no file {path}; the log comes first, and then the model")
         if family is None or delta is None:
             raise InputError(
@@ -97,19 +97,29 @@ def audit_trace(
             raise InputError(
                 "the first reward may count only for i.i.d. arms, with equal rows in P"
             )
-        reader = LogReader(Rewards(family), arms, first_arm, 2 - count_first_reward)
+        reader = LogReader(family, arms, first_arm, 2 - count_first_reward)
         chosen = None if columns is None else [str(column) for column in columns]
         pulls = reader.pairs(log) if path is None else reader.table(path, chosen)  # type: ignore[arg-type]
         rule = _stated_rule(family, _numbers(family, settings))
-        stated, ending = bool({"constant", "spread"} & set(settings)), "stopped"
-        ending = "open" if unfinished else ending
+        stated = bool({"constant", "spread"} & set(settings))
+        ending = "open" if unfinished else "stopped"
         run = Run(family, pulls, rule, ending, None, stated, False, margin, count_first_reward)
-    if answer is not None:
-        given = run.log.arm(answer)
-        if run.answer not in (None, given):
-            raise InputError(f"{path} records the answer {run.answer}; drop --answer")
-        run = replace(run, ending="stopped", answer=given)
-    return _audit(run, progress)
+    return _audit(run if unfinished else _with_answer(run, answer), progress)
+
+
+def _with_answer(run: Run, stated: Any) -> Run:
+    """The answer is the one that the file records or the user states, and they must agree."""
+    log = run.log
+    answers = {log.arm(label) for label in (log.answer, stated) if label is not None}
+    if len(answers) > 1 or (answers and run.ending in ("undecided", "misfit")):
+        recorded = "no answer" if log.answer is None else f"the answer {log.answer}"
+        raise InputError(f"the log records {recorded}; drop --answer")
+    if log.unread and not answers:
+        raise InputError(
+            f"the log ends with {quoted(log.unread)}, which cannot be read; "
+            "say how the run ended with --answer or --unfinished"
+        )
+    return replace(run, ending="stopped", answer=answers.pop()) if answers else run
 
 
 def _numbers(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
@@ -152,10 +162,15 @@ def _traced_run(
             raise InputError(
                 f"{path} records {name} = {recorded[name]}, not {value}; drop --{name}"
             )
-    ending = _ENDINGS.get(trace.outcome or "", "open")
-    return Run(
-        header.model, log_of_trace(trace), header.rule, ending, trace.answer, True, True, margin
-    )
+    if not trace.arms:
+        raise InputError("the trace holds no pulls yet")
+    # What a killed writer left of a pull counts for nothing; any other scrap may be an answer.
+    keys = trace.torn.strip("\0").split('"')[1::2]
+    is_pull = all(any(key.startswith(part) for key in ("t", "arm", "reward")) for part in keys)
+    pulls = np.array(trace.arms, np.uint16), np.array(trace.levels, np.uint16)
+    log = Log(tuple(range(header.arms)), *pulls, trace.answer, None if is_pull else trace.torn)
+    ending = _ENDINGS[trace.outcome]
+    return Run(header.model, log, header.rule, ending, None, True, True, margin)
 
 
 def _audit(run: Run, progress: Progress | None) -> Audit:

@@ -15,7 +15,6 @@ from mbproof import Family, InputError, Model, PreciseFamily, TrackAndStop, audi
 from mbproof.audit.log import LogReader
 from mbproof.audit.replay import Replay
 from mbproof.bandit import reference
-from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.rule import Rule
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 from tests.textbook_bandit import Textbook, TwoStates
@@ -205,7 +204,7 @@ def test_the_least_delta_is_the_precise_one_rounded_up():
 @pytest.mark.parametrize("count, ones", [(1, 0), (1, 1), (7, 3), (3000, 1), (3000, 3000)])
 def test_the_penalty_is_enclosed(count, ones):
     pairs = [(arm, int(0 < pull <= ones)) for pull in range(count + 1) for arm in (0, 1)]
-    log = LogReader(Rewards(CHANNEL)).pairs(pairs)
+    log = LogReader(CHANNEL).pairs(pairs)
     lower, upper = Replay(CHANNEL, 2, Rule(0.1, "heuristic"), log.arms, log.levels).penalties()
     true = reference.mixture_penalty(PreciseFamily(CHANNEL, 15), count, Fraction(ones, count))
     assert lower[0] <= true <= upper[0] < lower[0] + 1e-3
@@ -314,6 +313,19 @@ def test_traces_without_an_answer_claim_nothing(tmp_path):
         found = audit_trace(tmp_path / name)
         assert found.passed and not found.justified and found.pulls == 50
     assert audit_trace(tmp_path / "killed", answer=1).departure.kind == "early stop"
+    with pytest.raises(InputError, match="records no answer"):
+        audit_trace(tmp_path / "capped", answer=1)
+
+
+def test_an_answer_that_was_cut_short_is_not_taken_for_an_open_run(tmp_path):
+    traced(path := tmp_path / "run.jsonl", pulls=4)
+    text = path.read_text()
+    path.write_text(text + '{"t": 5, "arm": 2, "rew')
+    assert audit_trace(path).pulls == 4
+    path.write_text(text + '{"outcome": "answered", "answer": 0')
+    with pytest.raises(InputError, match="--answer or --unfinished"):
+        audit_trace(path)
+    assert not audit_trace(path, answer=0).passed
 
 
 SAMPLE = Path(__file__).parents[1] / "bandit" / "trace-version-1.jsonl"

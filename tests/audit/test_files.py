@@ -11,16 +11,14 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbproof import InputError, Model
-from mbproof.audit import log as audit_log
+from mbproof import InputError, Model, audit_trace
 from mbproof.audit.log import LogReader
-from mbproof.bandit.arms.rewards import Rewards
 from mbproof.cli.main import main
 from tests.textbook_bandit import Textbook, TwoStates
 
 ROWS = [[1, 1, 1]] * 3
-THIRDS = Rewards(Model(ROWS, f=[0, "1/3", 1], normalize=True))
-BITS = Rewards(Model([[0.5, 0.5]] * 2))
+THIRDS = Model(ROWS, f=[0, "1/3", 1], normalize=True, states=["low", "Café au lait", "high"])
+BITS = Model([[0.5, 0.5]] * 2)
 ARMS = [1, 1, 0, 2, 0, 2, 1, 0, 1, 1, 2, 0] * 100
 LEVELS = [2, 1, 0, 0, 1, 2, 2, 1, 0, 2, 1, 1] * 100
 
@@ -43,6 +41,7 @@ def table(head, row, foot=""):
         x = level / 3 if level < 2 else 1.0
         comma, clock = f"{x:.3f}".replace(".", ","), f"2024-05-01 10:{i // 60:02}:{i % 60:02}"
         names = {"i": i, "t": i + 1, "a": a, "b": a + 1, "x": x, "comma": comma, "clock": clock}
+        names["state"] = ("low", "Cafe\u0301 au lait", "HIGH")[level]
         lines.append(row.format(**names, name="ABC"[a], ratio=("0//1", "1//3", "1//1")[level]))
     return head + "\n".join(lines) + "\n" + foot
 
@@ -81,6 +80,12 @@ FORMS = {
     "timestamps": ("when,arm,reward\n", "{clock},{a},{x}"),
     "timestamps, no header": ("", "{clock},{a},{x}"),
     "named arms": ("arm,reward\n", "{name},{x}"),
+    "named states": ("t,arm,state\n", "{t},{a},{state}"),
+    "named states as rewards": ("arm,reward\n", "{b},{state}"),
+    "named states beside rewards": ("arm,state,reward\n", "{b},{state},{x}"),
+    "names only": ("arm,status\n", "{name},{state}"),
+    "names only, unknown headings": ("channel,weather\n", "{name},{state}"),
+    "names only, no header": ("", "{name},{state}"),
 }
 
 
@@ -90,7 +95,7 @@ def test_each_form_gives_the_same_pulls(read, form):
     row = FORMS[form][1]
     assert labels == (
         ("A", "B", "C")
-        if "name" in row
+        if "{name" in row
         else (1, 2, 3)
         if "{b" in row and "{a" not in row
         else (0, 1, 2)
@@ -107,7 +112,7 @@ def test_utf16_truth_values_and_chosen_columns(read):
 
 @pytest.mark.parametrize("spelling", ["1,500.5", "1.500,5", "1\xa0500,5", "1500,50", "1.5005E+03"])
 def test_digit_grouping_that_has_one_reading(read, spelling):
-    rewards = Rewards(Model([[0.5, 0.5]] * 2, f=[1.5, 1500.5]))
+    rewards = Model([[0.5, 0.5]] * 2, f=[1.5, 1500.5])
     assert read(f"arm;reward\n0;{spelling}\n1;1,500\n", rewards)[2] == [1, 0]
 
 
@@ -135,7 +140,7 @@ def test_arms_that_are_never_pulled(read):
     assert read(text, arms=3, first_arm=1)[:2] == ((1, 2, 3), [0, 1])
 
 
-CLOSE = Rewards(Model(ROWS, f=[0, 0.001, 1], normalize=True))
+CLOSE = Model(ROWS, f=[0, 0.001, 1], normalize=True)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +150,16 @@ CLOSE = Rewards(Model(ROWS, f=[0, 0.001, 1], normalize=True))
         ("arm,reward\n", {}, "no pulls"),
         ("0\n1\n0\n", {}, "cannot tell the arms and rewards"),
         ("u,v,w\n" + "0,1,0\n" * 9, {}, "--columns"),
-        ("u,v,w\n0,1,0\n", {"columns": ["1", "4"]}, "two of"),
+        ("u,v,w\n0,1,0\n", {"columns": ["1", "4"]}, "'4' does not name .* 'u', 'v', 'w'"),
+        ("u,v,w\n0,1,0\n", {"columns": ["1", "u"]}, "takes two columns"),
+        ("link,level,who\n" + "A,low,me\nB,high,me\n" * 5, {}, "'link', 'level', 'who'.*--columns"),
+        ("link,level\n" + "A,up\nB,down\n" * 5, {}, "'link', 'level'.*--columns"),
+        ("arm,state\n0,low\n1,hi\n", {"rewards": THIRDS}, "pull 2: 'hi' is none .* 'low'"),
+        ("arm,state\n0,low\n1,1\n", {"rewards": THIRDS}, "pull 2: '1' is none"),
+        ("arm,state\n0,0\n1,1\n", {"rewards": THIRDS}, "pull 2: '1' is none"),
+        ("arm,state,reward\n0,low,0\n1,low,1\n", {"rewards": THIRDS}, "pull 2: .* not that of"),
+        ("arm,reward\nTea,1\nmilk,0\ntea,1\n", {}, "'Tea' and 'tea' differ only"),
+        ("t,arm,reward\n1,0,1\nNA,1,1\n9,0,1\n", {}, "should count the pulls, but has 'NA'"),
         ("0,1\n0,0\n0,1\n1,1\n1,0\n", {}, "pandas' column numbers"),
         ("1,0\n1,0\n1,1\n0,1\n", {}, "before the arms or after"),
         ("arm,reward\n0,1\n1,NA\n", {}, "pull 2: its reward is missing"),
@@ -161,8 +175,8 @@ CLOSE = Rewards(Model(ROWS, f=[0, 0.001, 1], normalize=True))
         ("arm,reward\n0,1\n1,0.3\n", {"rewards": THIRDS}, "cannot give"),
         ("arm,reward\n0,1\n1,0.34\n", {"rewards": THIRDS}, "cannot give"),
         ("arm,reward\n0,1.00\n1,0.00\n", {"rewards": CLOSE}, "0 or 0.001; save .* more digits"),
-        ("arm,reward\n0,1\n1,0,333\n1,0\n", {"rewards": THIRDS}, "pull 2 .* decimal commas"),
-        ("arm,reward\n" + "0,1,000\n1,0,333\n" * 2, {"rewards": THIRDS}, "decimal commas"),
+        ("arm,reward\n0,1\n1,0,333\n1,0\n", {"rewards": THIRDS}, "line 3 .* commas need quotes"),
+        ("arm,reward\n" + "0,1,000\n1,0,333\n" * 2, {"rewards": THIRDS}, "commas need quotes"),
         ("t,arm,reward\n2,0,1\n4,1,1\n6,0,1\n", {}, "missing, repeated or out of order"),
         (",arm,reward\n0,0,1\n2,0,1\n1,1,1\n", {}, "missing, repeated or out of order"),
         ("time,arm,reward\n.5,0,1\n2.5,0,1\n1.5,1,1\n", {}, "out of order"),
@@ -178,11 +192,36 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, settings, message):
         read(text, **settings)
 
 
-def test_too_many_rows_are_refused_before_they_are_split(read, monkeypatch):
-    monkeypatch.setattr(audit_log, "MAX_TABLE_ROWS", 100)
-    monkeypatch.setattr(audit_log, "find_columns", None)
-    with pytest.raises(InputError, match="past the limit of 100"):
-        read("0,1\n" * 200)
+def test_too_many_rows_are_refused(read):
+    with pytest.raises(InputError, match="past the limit of 5,000,000"):
+        read("0,1\n" * 5_000_002)
+
+
+def test_two_spellings_of_an_accent_are_one_arm(read):
+    pairs = [("caf\xe9", 1), ("tea", 0), ("cafe\u0301", 0)]
+    text = "arm,reward\n" + "".join(f"{arm},{reward}\n" for arm, reward in pairs)
+    assert read(text) == (("café", "tea"), [0, 1, 0], [1, 0, 0])
+    found = audit_trace(pairs, BITS, 0.1, answer="cafe\u0301")
+    assert (len(found.arms), found.answer) == (2, "café")
+
+
+def test_the_heading_says_whether_numbers_are_states_or_rewards(read):
+    falling = Model([[0.5, 0.5]] * 2, f=[1, 0])
+    assert read("arm,reward\n0,0\n1,1\n", falling)[2] == [0, 1]
+    assert read("arm,state\n0,0\n1,1\n", falling)[2] == [1, 0]
+
+
+def test_an_answer_in_a_table_is_never_passed_over(tmp_path):
+    pulls, answer = Textbook(TwoStates(0.5, 0.5)).play((0.9, 0.1), seed=0)
+    rows, path = "\n".join(f"{arm},{reward}," for arm, reward in pulls), tmp_path / "log.csv"
+    path.write_text(f"arm,reward,answer\n{rows}{1 - answer}\n")
+    assert audit_trace(path, BITS, 0.1).departure.kind == "answer"
+    with pytest.raises(InputError, match="records the answer 1"):
+        audit_trace(path, BITS, 0.1, answer=answer)
+    path.write_text(f"arm,reward,\n{rows}\nThe best arm is 1\n")
+    with pytest.raises(InputError, match="ends with 'The best arm is 1'"):
+        audit_trace(path, BITS, 0.1)
+    assert audit_trace(path, BITS, 0.1, answer=answer).passed
 
 
 CELLS = ["0", "1", "2", "", "arm", "reward", "t", "NA", "0,5", "1e400", "inf", "²", '"', "Total"]
