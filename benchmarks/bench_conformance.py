@@ -1,6 +1,5 @@
 """Reference tests, beside what one would write without them: mpmath, NumPy's asserts and pytest."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -75,19 +74,10 @@ def _python(*words: object, stdin: str | None = None) -> None:
 
 def _running(cases: list, folder: Path) -> Iterator[Row]:
     from mbproof.conformance.run import run_cases
-    from mbproof.conformance.subjects.in_process import InProcess
     from mbproof.conformance.subjects.program import Program
     from mbproof.conformance.subjects.replies import request_for, request_line
 
     calls, count = [_call(case) for case in cases], len(cases)
-
-    def by_hand() -> None:
-        mpmath_member.cache_clear()
-        for call in calls:
-            check_against_mpmath(*call)
-
-    ours = best_time(lambda: run_cases(InProcess(Textbook), cases))
-    yield Row(f"test {count} cases, from Python", HAND_WRITTEN, ours, best_time(by_hand))
 
     (folder / "test_ours.py").write_text(OUR_TESTS)
     (folder / "test_theirs.py").write_text(THEIR_TESTS.format(calls))
@@ -114,28 +104,6 @@ def _running(cases: list, folder: Path) -> Iterator[Row]:
     ours = best_time(lambda: run_cases(Program.of_python(str(ROOT / target)), few), 2)
     task = f"{len(few)} cases, safe from crashes and hangs"
     yield Row(task, "a process for each case", ours, best_time(a_process_each, 1))
-
-
-def _judging(folder: Path) -> Iterator[Row]:
-    from mbproof.conformance.run import run_cases
-    from mbproof.conformance.subjects.results import Results
-    from mbproof.conformance.vectors.document import builtin_vectors
-
-    cases = [case for case in builtin_vectors() if case.check == "value" and not case.when]
-    path = folder / "results.json"
-    nearly = [(np.array(case.expected) * (1 + 1e-15)).tolist() for case in cases]
-    path.write_text(
-        json.dumps([{"id": c.id, "value": v} for c, v in zip(cases, nearly, strict=True)])
-    )
-
-    def with_numpy() -> None:
-        for case, result in zip(cases, json.loads(path.read_text()), strict=True):
-            allowed = np.max(case.absolute)
-            np.testing.assert_allclose(result["value"], case.expected, case.relative, allowed)
-
-    ours = best_time(lambda: run_cases(Results(path), cases))
-    task = f"judge a file of {len(cases)} results"
-    yield Row(task, "assert_allclose on the same vectors", ours, best_time(with_numpy))
 
 
 def _generating(states: int) -> Row:
@@ -167,5 +135,4 @@ def rows() -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as name:
         yield from _running(select(builtin_vectors(), level="ordinary", only=METHODS), Path(name))
-        yield from _judging(Path(name))
-    yield from map(_generating, (3, 8))
+    yield _generating(8)

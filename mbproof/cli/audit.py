@@ -98,15 +98,15 @@ def command(
 
 
 def _with_conventions(settings: dict[str, Any], stated: dict[str, str]) -> dict[str, Any]:
-    from mbproof.conformance.interface import settle_conventions
+    from mbproof.conformance.interface import resolve_conventions
 
-    settled = settle_conventions(stated)
-    if settled["threshold"] not in _THRESHOLDS:
+    resolved = resolve_conventions(stated)
+    if resolved["threshold"] not in _THRESHOLDS:
         raise InputError(f"an audit replays one of the thresholds {', '.join(_THRESHOLDS)}")
     meanings = {
-        "first_reward": ("count_first_reward", settled["first_reward"] == "counted"),
-        "threshold": ("threshold", settled["threshold"]),
-        "first_arm": ("first_arm", int(settled["first_arm"])),
+        "first_reward": ("count_first_reward", resolved["first_reward"] == "counted"),
+        "threshold": ("threshold", resolved["threshold"]),
+        "first_arm": ("first_arm", int(resolved["first_arm"])),
     }
     changes = dict(meanings[name] for name in map(str.lower, stated) if name in meanings)
     for option, value in changes.items():

@@ -2,18 +2,16 @@
 
 import functools
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbproof.cli.options import Command, json_option, optional_model_options
-from mbproof.cli.terminal import heading, print_json, print_table, progress, say
+from mbproof.cli.terminal import print_json, progress, show
 from mbproof.cli.vectors import (
     LEVEL,
     all_cases,
@@ -25,9 +23,8 @@ from mbproof.cli.vectors import (
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.conformance.judge import CaseResult
-    from mbproof.conformance.run import Report
     from mbproof.conformance.subjects.in_process import Subject
+    from mbproof.conformance.summary import Report
     from mbproof.conformance.vectors.cases import Case
     from mbproof.model import Model
 
@@ -91,9 +88,8 @@ def command(
     level = level or ("all" if ids else "ordinary")
     if model is not None and vectors is not None:
         raise InputError("give MODEL or --vectors, not both")
-    from mbproof.conformance.interface import settle_conventions
+    from mbproof.conformance.interface import resolve_conventions
     from mbproof.conformance.run import Settings, read_expected_failures, run_cases
-    from mbproof.conformance.summary import conformance_document, junit_cases
     from mbproof.conformance.vectors.cases import needed_methods, require_known, select
     from mbproof.conformance.vectors.document import read_vectors
     from mbproof.files.writing import write_all
@@ -106,8 +102,8 @@ def command(
     if model is not None:
         needed["only"] = needed_methods(only, ids, [*excused, *answered])
         if not (excused or answered):  # files may name cases of any level and convention
-            settled = settle_conventions(subject.conventions(), conventions)
-            needed |= {"level": level, "conventions": settled}
+            resolved = resolve_conventions(subject.conventions(), conventions)
+            needed |= {"level": level, "conventions": resolved}
     cases = read_vectors(vectors) if vectors else all_cases(model, iid, **needed)
     require_known(cases, excused, listed)
     require_known(cases, answered, options["results"], exact=True)
@@ -115,19 +111,20 @@ def command(
         conventions, options["require"], excused, options["timeout"], options["rtol"]
     )
     chosen = select(cases, level=level, only=only, patterns=ids, iid=iid)
-    if not as_json:
-        import_module("rich.table")  # while the subject is still starting
     with progress("Testing") as advance:
         report = run_cases(subject, chosen, settings, advance)
-    report = replace(report, notes=(*report.notes, *_unjudged(report, answered, chosen)))
-
-    reproduce = _reproduction(report.failures[0].case) if report.failures else None
+    report = replace(
+        report,
+        notes=(*report.notes, *_unjudged(report, answered, chosen)),
+        level=None if ids else level,
+        command=_reproduction(report.failures[0].case) if report.failures else None,
+    )
     if as_json:
-        print_json(conformance_document(report, reproduce))
+        print_json(report.document())
     else:
-        _print_report(report, reproduce, None if ids else level)
+        show(report.describe())
     if junit:
-        write_all({junit: junit_text("mbproof conform", list(junit_cases(report)))})
+        write_all({junit: junit_text("mbproof conform", list(report.junit_cases()))})
     click.get_current_context().exit(0 if report.passed else 1)
 
 
@@ -178,59 +175,3 @@ def _reproduction(case: "Case") -> str:
             else:
                 words += [parameter.opts[-1]] + [str(item)] * (item is not True)
     return shlex.join([*words, "--case", case.id, *positional])
-
-
-def _print_report(report: "Report", reproduce: str | None, level: str | None) -> None:
-    from mbproof.conformance.judge import Status
-    from mbproof.conformance.summary import tally
-
-    counts = tally(report.results)
-    columns = [status for status in Status if counts[status] or status == Status.PASSED]
-    rows, absent = [], []
-    for method, own in report.by_method().items():
-        numbers = tally(own)
-        if numbers[Status.NOT_COVERED] == len(own):
-            absent.append(method)
-        else:
-            cells = (numbers[status] or "" for status in columns)
-            rows.append((method, *cells, _findings(own, report.diagnoses.get(method))))
-    if rows:
-        print_table(("method", *columns, "finding" if report.failures else ""), rows)
-    if absent:
-        say("\nNot covered: " + ", ".join(absent))
-    for note in report.notes:
-        say(note)
-    if reproduce:
-        _print_failure(report, reproduce)
-    for problem in report.problems:
-        say(f"\n{problem}")
-    totals = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
-    scopes = {None: "on the chosen cases", "all": "on the three levels together"}
-    where = scopes.get(level, f"at the {level} level")
-    heading(f"{'PASSED' if report.passed else 'FAILED'} {where}: {totals or 'no case applies'}")
-    if report.passed and level == "ordinary":
-        say("Add --level all for overflow, cancellation, ends of the mean range and invalid input.")
-
-
-def _findings(results: Sequence["CaseResult"], diagnosis: str | None) -> str:
-    kinds = Counter(result.finding for result in results if result.status == "failed")
-    explained = ("wrong value", "wrong decision") if diagnosis else ()
-    rest = [
-        kind if len(kinds) == 1 else f"{kind} ({kinds[kind]})"
-        for kind in kinds
-        if kind not in explained
-    ]
-    return "; ".join([diagnosis, *rest] if diagnosis else rest)
-
-
-def _print_failure(report: "Report", reproduce: str) -> None:
-    result = report.failures[0]
-    case = result.case
-    heading(f"Smallest failing case: {case.id}")
-    size = len(case.model.f)
-    say(f"  P = {case.model.P}, f = {case.model.f}" if size <= 6 else f"  {size} states")
-    say(f"  {case.call}")
-    say(f"  {result}".replace("\n", " "))
-    if result.finding.startswith("wrong") and case.method in report.diagnoses:
-        say(f"  {report.diagnoses[case.method]}")
-    say(f"To reproduce it:\n  {reproduce}")

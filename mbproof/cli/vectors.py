@@ -89,7 +89,7 @@ def command(
 
     Without MODEL, they are the built-in cases on a dozen models.
     """
-    from mbproof.conformance.interface import settle_conventions
+    from mbproof.conformance.interface import resolve_conventions
     from mbproof.conformance.subjects.replies import HELLO, request_for, request_line
     from mbproof.conformance.vectors.cases import select
     from mbproof.conformance.vectors.document import SCHEMA_PATH, vectors_text
@@ -100,17 +100,17 @@ def command(
     if schema:
         text, contents = SCHEMA_PATH.read_text(encoding="utf-8"), "the schema"
     else:
-        settled = settle_conventions(declared(conventions))
+        resolved = resolve_conventions(declared(conventions))
         if recompute and model is None:
             cases = _recomputed()
         else:
-            wanted = None if all_conventions else settled
+            wanted = None if all_conventions else resolved
             cases = all_cases(model, iid, level=level, only=only, conventions=wanted)
-        cases = [case for case in cases if all_conventions or case.applies(settled)]
+        cases = [case for case in cases if all_conventions or case.applies(resolved)]
         cases = select(cases, level=level, only=only, iid=iid)
         contents = f"{len(cases)} cases"
         if requests:
-            messages = [request_for(case, int(settled["first_arm"])) for case in cases]
+            messages = [request_for(case, int(resolved["first_arm"])) for case in cases]
             text = "".join(map(request_line, [HELLO, *messages]))
         else:
             text = vectors_text(cases)

@@ -1,9 +1,10 @@
 """What a subject may implement, and the conventions that it may declare."""
 
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
-from mbproof.errors import InputError
+from mbproof.errors import InputError, quoted
 
 # Each method's arguments. Later methods rest on earlier ones.
 FAMILY_METHODS = {
@@ -54,16 +55,16 @@ def unboxed(value: Any) -> Any:
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
-def settle_conventions(*declarations: object) -> dict[str, str]:
+def resolve_conventions(*declarations: object) -> dict[str, str]:
     """The defaults, overridden by each declaration in turn."""
-    settled = {name: values[0] for name, values in CONVENTIONS.items()}
+    resolved = {name: values[0] for name, values in CONVENTIONS.items()}
     for declared in declarations:
         if declared and not isinstance(declared, Mapping):
             raise InputError('conventions map names to values, as {"first_reward": "counted"}')
         for name, value in declared.items() if isinstance(declared, Mapping) else ():
             name, value = one_of("convention", name, CONVENTIONS), unboxed(value)
-            settled[name] = one_of(f"value of {name}", value, CONVENTIONS[name])
-    return settled
+            resolved[name] = one_of(f"value of {name}", value, CONVENTIONS[name])
+    return resolved
 
 
 def method_names(names: Iterable[str] | str) -> list[str]:
@@ -78,10 +79,6 @@ def one_of(what: str, given: object, choices: Iterable[str]) -> str:
     choices, name = list(choices), str(given).strip().lower()
     if name in choices:
         return name
-    from difflib import get_close_matches
-
-    from mbproof.errors import quoted
-
     near = get_close_matches(name[:100], choices, 1)
-    mend = f"did you mean {near[0]}?" if near else f"choose from {', '.join(choices)}"
-    raise InputError(f"{quoted(given)} is not a known {what}; {mend}")
+    hint = f"did you mean {near[0]}?" if near else f"choose from {', '.join(choices)}"
+    raise InputError(f"{quoted(given)} is not a known {what}; {hint}")

@@ -2,15 +2,13 @@
 
 import math
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from mbproof.conformance.interface import Conventions
 from mbproof.conformance.subjects.replies import Reply
 from mbproof.conformance.vectors.cases import Case
-from mbproof.verify.compare_floats import worst_float
-
-if TYPE_CHECKING:
-    from mbproof.verify.compare import Comparison
+from mbproof.report.numbers import number_text
+from mbproof.verify.compare import Comparison, Tolerance, compare_values
 
 
 class Status(StrEnum):
@@ -88,20 +86,20 @@ def _judge_decision(case: Case, value: Any, first_arm: int) -> CaseResult:
 def _judge_value(case: Case, value: Any, rtol: float) -> CaseResult:
     if case.method == "transition":
         value = _in_rows(value, len(case.model.f))
-    if is_right(case, value, rtol):
-        return CaseResult(case, Status.PASSED, "", "", value)
     comparison = compare(case, value, case.expected, rtol)
     is_bound = case.check == "at_least" and not comparison.fault
-    if is_bound and value > case.expected:
+    if comparison.passed or (is_bound and value > case.expected):
         return CaseResult(case, Status.PASSED, value=value)
     place = f"at {list(comparison.path)} " if comparison.path else ""
-    actual, expected = (_shortest(text) for text in (comparison.actual, comparison.expected))
-    detail = f"{place}got {actual}, expected {'at least ' * is_bound}{expected}"
+    detail = (
+        f"{place}got {comparison.actual}, expected {'at least ' * is_bound}{comparison.expected}"
+    )
     if not comparison.fault:
         error = float(comparison.error)
-        kind = "absolute" if float(expected) == 0 else "relative"
+        kind = "absolute" if float(comparison.expected) == 0 else "relative"
         how = ", up to scale" * (case.check == "up_to_scale")
-        detail += f" ({kind} error {error:.2g}, allowed {error / comparison.excess:.1g}{how})"
+        allowed = number_text(error / comparison.excess, 1)
+        detail += f" ({kind} error {number_text(error, 2)}, allowed {allowed}{how})"
     finding = comparison.fault if comparison.fault in ("NaN", "wrong shape") else "wrong value"
     return CaseResult(case, Status.FAILED, finding, detail, value, float(comparison.error))
 
@@ -113,21 +111,6 @@ def _in_rows(value: Any, size: int) -> Any:
     return value
 
 
-def is_right(case: Case, value: Any, rtol: float = 0.0) -> bool:
-    relative, scaled = max(case.relative, rtol), case.check == "up_to_scale"
-    worst = worst_float(value, case.expected, relative, case.absolute, scaled)
-    return worst[0] <= 1 if worst else compare(case, value, case.expected, rtol).passed
-
-
-def compare(case: Case, value: Any, expected: Any, rtol: float = 0.0) -> "Comparison":
-    from mbproof.verify.compare import Tolerance, compare_values  # a sound subject needs no balls
-
+def compare(case: Case, value: Any, expected: Any, rtol: float = 0.0) -> Comparison:
     tolerance = Tolerance(max(case.relative, rtol), case.absolute)
     return compare_values(value, expected, tolerance, up_to_scale=case.check == "up_to_scale")
-
-
-def _shortest(text: str) -> str:
-    try:
-        return repr(float(text))
-    except ValueError:
-        return text

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mbproof.conformance.interface import METHODS, method_names, settle_conventions
+from mbproof.conformance.interface import Conventions, method_names, resolve_conventions
 from mbproof.conformance.judge import CaseResult, Status, judge
 from mbproof.conformance.subjects.in_process import Subject
+from mbproof.conformance.summary import Report, by_method
 from mbproof.conformance.vectors.cases import Case
 from mbproof.errors import InputError
+from mbproof.files.text import read_text
 from mbproof.progress import Progress
 
 TIMEOUT_SECONDS = 10.0
@@ -39,31 +41,7 @@ class Settings:
         if not 0 <= self.rtol <= 0.1:
             raise InputError("rtol is a relative error between 0 and 0.1")
         object.__setattr__(self, "require", method_names(self.require))
-        settle_conventions(self.conventions)
-
-
-@dataclass(frozen=True)
-class Report:
-    """`problems` are the failures of the run as a whole: nothing covered, or less than required."""
-
-    results: tuple[CaseResult, ...]
-    conventions: dict[str, str]
-    diagnoses: dict[str, str]
-    problems: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    @property
-    def failures(self) -> list[CaseResult]:
-        """Smallest first."""
-        failed = (result for result in self.results if result.status == Status.FAILED)
-        return sorted(failed, key=lambda result: result.case.size)
-
-    @property
-    def passed(self) -> bool:
-        return not (self.problems or self.failures)
-
-    def by_method(self) -> dict[str, list[CaseResult]]:
-        return _by_method(self.results)
+        resolve_conventions(self.conventions)
 
 
 class Runner:
@@ -71,7 +49,7 @@ class Runner:
 
     def __init__(self, subject: Subject, settings: Settings) -> None:
         self._subject, self._settings = subject, settings
-        self.conventions = settle_conventions(subject.conventions(), settings.conventions)
+        self.conventions = resolve_conventions(subject.conventions(), settings.conventions)
         self._first_arm = int(self.conventions["first_arm"])
         self._losses: Counter[tuple[str, str]] = Counter()
         self._given_up: set[str] = set()
@@ -120,13 +98,11 @@ def run_cases(
                 progress(len(results), len(cases))
     finally:
         subject.close()
-    by_id, diagnoses = {result.case.id: result for result in results}, {}
-    faulty = {result.case.method for result in results if result.status == "failed"}
-    for method, own in _by_method(results if faulty else ()).items():
-        if method in faulty:
-            from mbproof.conformance.mistakes.diagnosis import diagnose
-
-            diagnoses[method] = diagnose(own, runner.conventions)
+    by_id = {result.case.id: result for result in results}
+    faulty = {result.case.method for result in results if result.status == Status.FAILED}
+    diagnoses = {
+        method: diagnosis_of(own, runner.conventions) for method, own in by_method(results).items()
+    }
     return Report(
         tuple(results),
         runner.conventions,
@@ -134,6 +110,15 @@ def run_cases(
         tuple(coverage_problems(cases, lambda case: by_id[case.id], settings.require)),
         tuple(_notes(results, faulty, runner, settings)),
     )
+
+
+def diagnosis_of(results: Sequence[CaseResult], conventions: Conventions) -> str:
+    """What explains the failures among one method's results, if anything does."""
+    if all(result.status != Status.FAILED for result in results):
+        return ""
+    from mbproof.conformance.mistakes.diagnosis import diagnose  # it loads the precise tier
+
+    return diagnose(results, conventions)
 
 
 def coverage_problems(
@@ -195,16 +180,7 @@ def _right_for_bernoulli_only(results: Sequence[CaseResult]) -> bool:
     return set(telling) == {(True, True), (False, False)}
 
 
-def _by_method(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
-    groups: dict[str, list[CaseResult]] = {method: [] for method in METHODS}
-    for result in results:
-        groups[result.case.method].append(result)
-    return {method: own for method, own in groups.items() if own}
-
-
 def read_expected_failures(path: str | Path) -> list[str]:
     """One id, method or pattern a line; `#` begins a comment."""
-    from mbproof.files.text import read_text
-
     entries = (line.partition("#")[0].strip().strip("\"'") for line in read_text(path).split("\n"))
     return list(dict.fromkeys(filter(None, entries)))

@@ -14,6 +14,7 @@ from mbproof.conformance.run import (
     Runner,
     Settings,
     coverage_problems,
+    diagnosis_of,
     read_expected_failures,
 )
 from mbproof.conformance.subjects.in_process import InProcess, Subject
@@ -73,11 +74,9 @@ def conformance_tests(
         return runner.run(cases[case_id])
 
     @cache
-    def diagnosis_of(method: str) -> str:
-        from mbproof.conformance.mistakes.diagnosis import diagnose
-
+    def explain(method: str) -> str:
         own = [result_of(case.id) for case in chosen if case.method == method]
-        return diagnose(own, runner.conventions)
+        return diagnosis_of(own, runner.conventions)
 
     def check_coverage() -> None:
         # It asks for what it needs, so it holds whichever other tests this process has run.
@@ -96,8 +95,7 @@ def conformance_tests(
             pytest.xfail(str(result))
         if result.status == Status.FAILED:
             failed = result.case
-            lines = [result, diagnosis_of(failed.method), failed.call]
-            lines.append(f"P = {failed.model.P}, f = {failed.model.f}")
+            lines = [result, explain(failed.method), failed.call, failed.model]
             pytest.fail("\n".join(filter(None, map(str, lines))), pytrace=False)
 
     return test_conformance

@@ -13,14 +13,15 @@ from flint import arb, ctx
 
 from mbproof.model.numbers import to_ball, to_exact
 from mbproof.model.precision import working_bits
-from mbproof.precise.digits import FLOAT_ACCURACY, Accuracy, Real, ball_of
-from mbproof.verify.compare_floats import UNDERFLOW, worst_float
+from mbproof.precise.digits import FLOAT_ACCURACY, Real, ball_of
+from mbproof.report.numbers import number_text
 
 Path = tuple[int | str, ...]
 
+_UNDERFLOW = 1e-300  # a smaller float may have passed through numbers with fewer than 53 bits
 _SPARE_BITS = 128
 _FLOAT_LIKE = (float, np.floating, int)  # C prints an underflowed double as 0
-_SMALLEST_SCALE = 1e-200  # so that scaling cannot hide a wrong vector under UNDERFLOW
+_SMALLEST_SCALE = 1e-200  # so that scaling cannot hide a wrong vector under _UNDERFLOW
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Comparison:
 
     def __str__(self) -> str:
         place = f"{self.call or ''}{list(self.path) or ''}"
-        verdict = self.fault or f"relative error {mpmath.nstr(self.error, 2)}"
+        verdict = self.fault or f"relative error {number_text(self.error, 2)}"
         return f"{place}{place and ': '}{self.actual} against {self.expected} ({verdict})"
 
 
@@ -84,32 +85,6 @@ def compare_values(
     Infinities must match and NaN never does. A float may underflow or overflow where the true value
     does. With `up_to_scale`, any nonzero multiple of `expected` is right.
     """
-    quick = _compare_floats(actual, expected, tolerance, up_to_scale)
-    return quick or _compare_balls(actual, expected, tolerance, up_to_scale)
-
-
-def _compare_floats(
-    actual: Any, expected: Any, tolerance: Tolerance, up_to_scale: bool
-) -> Comparison | None:
-    actual, expected = (
-        side.tolist() if isinstance(side, np.ndarray | np.generic) else side
-        for side in (actual, expected)
-    )
-    found = worst_float(actual, expected, tolerance.relative, tolerance.absolute, up_to_scale)
-    if found is None:
-        return None
-    excess, error, index, value, truth = found
-    path: Path = ()
-    if isinstance(expected, list):
-        width = len(expected[0]) if isinstance(expected[0], list) else 1
-        path = divmod(index, width) if min(width, len(expected)) > 1 else (index,)
-    size = mpmath.mp.make_mpf(mpmath.libmp.from_float(error))
-    return Comparison(excess, size, repr(value), repr(truth), path)
-
-
-def _compare_balls(
-    actual: object, expected: object, tolerance: Tolerance, up_to_scale: bool
-) -> Comparison:
     ours, theirs = dict(entries(expected)), dict(entries(actual))
     if ours.keys() != theirs.keys() or not ours:
         return _fault("wrong shape", _shape(theirs), _shape(ours))
@@ -133,10 +108,10 @@ def _compare_balls(
         (excess, error, fault), path = scores[index], list(ours)[index]
         # Enough digits to show where the two part.
         digits = 17 if error == 0 else max(17, _bits_to_resolve(error) * 3 // 10 + 4)
-        shown = repr(theirs[path])[:60] if fault == "not a real number" else None
-        shown = shown or _text(values[index], digits)
+        value = values[index]
+        shown = repr(theirs[path])[:60] if value is None else number_text(value, digits)
         size = mpmath.inf if fault else FLOAT_ACCURACY.rounded(error)
-        return Comparison(excess, size, shown, _text(truths[index], digits), path, fault)
+        return Comparison(excess, size, shown, number_text(truths[index], digits), path, fault)
 
 
 def compare_families(
@@ -213,7 +188,7 @@ def _score(value: arb | None, truth: arb, allowance: arb, is_float: bool) -> tup
             return agreed
         return inf, nothing, "a wrong infinity" if truth.is_finite() else "should be infinite"
     gap = abs((value - truth).mid())
-    if gap == 0 or (is_float and gap <= UNDERFLOW):
+    if gap == 0 or (is_float and gap <= _UNDERFLOW):
         return agreed
     excess = float(gap / allowance.mid()) if allowance > 0 else inf
     return excess, (gap if truth == 0 else gap / abs(truth)).mid(), ""
@@ -247,12 +222,6 @@ def _bits_to_resolve(size: arb) -> int:
         return 0
     mantissa, exponent = size.mid().man_exp()
     return min(max(0, -int(exponent) - int(mantissa).bit_length()), 400_000)
-
-
-def _text(value: arb | None, digits: int) -> str:
-    if value is None or not value.is_finite():
-        return str(value if value is None else float(value))
-    return str(mpmath.nstr(Accuracy(ctx.prec, 0).rounded(value), digits))
 
 
 def _shape(places: dict[Path, Any]) -> str:

@@ -37,11 +37,11 @@ def float_tolerance(
     zeros stay zero, and equal rewards, or equal entries of a list, stay equal.
     `evaluate(family, *arguments)` replaces the method, for results such as w* or Z.
     """
-    outcome, family = partial(_outcome, call.method, evaluate), family_of(model)
-    moved_generators, moved_rewards = _neighbours(model)
-    centre = outcome(family, call.arguments)
+    values_of, family = partial(_values, call.method, evaluate), family_of(model)
+    moved_matrices, moved_rewards = _neighbours(model)
+    centre = values_of(family, call.arguments)
     inputs = [
-        [(other, call.arguments) for other in group] for group in (moved_generators, moved_rewards)
+        [(other, call.arguments) for other in group] for group in (moved_matrices, moved_rewards)
     ]
     for index, argument in enumerate(call.arguments):
         before, after = call.arguments[:index], call.arguments[index + 1 :]
@@ -54,7 +54,7 @@ def float_tolerance(
             largest = [arb(0)] * len(centre)
             for trial in trials:
                 try:
-                    values = outcome(*trial)
+                    values = values_of(*trial)
                 except InputError:  # moved past an end of the mean range; the opposite move is not
                     continue
                 changes = (abs(as_ball(v) - t) for v, t in zip(values, truths, strict=True))
@@ -85,7 +85,7 @@ def rounding_is_negligible(
             sign, *(tuple(a) if type(a) is list else a for a in call.arguments)
         )
         try:
-            values = _outcome(call.method, evaluate, _probe(model), moved)
+            values = _values(call.method, evaluate, _probe(model), moved)
         except InputError:  # past an end of the mean range
             continue
         return all(
@@ -102,7 +102,7 @@ def family_of(model: Model) -> PreciseFamily:
     return PreciseFamily(model, _DIGITS)
 
 
-def _outcome(
+def _values(
     method: str,
     evaluate: Callable[..., Any] | None,
     family: PreciseFamily,
@@ -126,22 +126,22 @@ def _nudged_arguments(sign: int, *arguments: Any) -> list[Any]:
     return list(map(nudged, arguments))
 
 
-def _moved_generator(model: Model, random: Random) -> list[list[Exact]]:
+def _moved_matrix(model: Model, random: Random) -> list[list[Exact]]:
     return [[entry * _factor(random) for entry in row] for row in model.exact_P]
 
 
 @lru_cache(8)
 def _probe(model: Model) -> PreciseFamily:
-    P, f = _moved_generator(model, Random(0)), _moved_lists(model.exact_f)[0]
+    P, f = _moved_matrix(model, Random(0)), _moved_lists(model.exact_f)[0]
     return PreciseFamily(Model(P, f, normalize=True), _DIGITS)
 
 
 @lru_cache(8)
 def _neighbours(model: Model) -> tuple[list[PreciseFamily], list[PreciseFamily]]:
     random = Random(0)
-    generators = [_moved_generator(model, random) for _ in range(_PATTERNS)]
+    matrices = [_moved_matrix(model, random) for _ in range(_PATTERNS)]
     return (
-        [PreciseFamily(Model(P, model.exact_f, normalize=True), _DIGITS) for P in generators],
+        [PreciseFamily(Model(P, model.exact_f, normalize=True), _DIGITS) for P in matrices],
         [PreciseFamily(Model(model.exact_P, f), _DIGITS) for f in _moved_lists(model.exact_f)],
     )
 

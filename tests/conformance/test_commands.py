@@ -45,7 +45,7 @@ def test_the_report_names_the_mistake_and_its_command_reproduces_it():
     shutil.copy("mine.py", "it's here/my code.py")
     result = mbproof("conform", "--python", "it's here/my code.py:make", "--only", "kl_mean")
     assert result.exit_code == 1 and "arguments swapped" in result.stdout
-    command = result.stdout.split("To reproduce it:\n")[1].split("\n")[0]
+    command = result.stdout.split("To reproduce it:\n\n")[1].split("\n")[0]
     again = mbproof(*shlex.split(command)[1:], "--json")
     (case,) = json.loads(again.stdout)["cases"]
     assert again.exit_code == 1 and case["status"] == "failed" and case["id"] in command
@@ -89,26 +89,17 @@ def test_results_that_are_not_judged_are_counted():
     )
 
 
-def test_judging_sound_results_loads_no_numerical_library():
-    script = (
-        "import sys, mine, mbproof.conformance.testing as testing\n"
-        "testing.conformance_tests(mine.make, only='threshold')('coverage')\n"
-        "assert not {'numpy', 'mpmath', 'flint'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_pytest_computes_only_the_cases_it_runs_for_a_users_model(monkeypatch):
+def test_pytest_takes_a_users_model():
     from examples.textbook import Textbook
     from mbproof import load
-    from mbproof.conformance import testing
-    from mbproof.conformance.vectors import generate
+    from mbproof.conformance.testing import conformance_tests
 
-    asked, answer = [], generate._case
-    monkeypatch.setattr(generate, "_case", lambda *args: asked.append(args) or answer(*args))
-    test = testing.conformance_tests(Textbook, model=load("three_state"), only="mean")
-    test("mean/three_state/0")
-    assert len(asked) == 4
+    test = conformance_tests(Textbook, model=load("three_state"), only="mean")
+    (cases,) = (mark.args[1] for mark in test.pytestmark)
+    assert cases[0] == "mean/three_state/0" and cases[-1] == "coverage"
+    assert all(case.startswith("mean/three_state/") for case in cases[:-1])
+    for case in cases:
+        test(case)
 
 
 def test_vectors_hold_one_convention_and_iid_one_model():

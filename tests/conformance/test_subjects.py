@@ -287,7 +287,7 @@ def test_version_1_results_open():
     ("text", "message"),
     [
         ("case,got\nmean/bernoulli/0,0.5\n", "nor a table with rows under id and value"),
-        ("id,value\nkl_mean/bernoulli/0.9,0.2,1.1\n", "put quotes around ids"),
+        ("id,value\nkl_mean/bernoulli/0.9,0.2,1.1\n", "hold commas need quotes"),
         ('{"id": ["a", "b"], "value": [1]}', "as many entries"),
         ("[1,\n2", "neither JSON nor JSON Lines"),
         (lines(replies())[:-5], "line 4 is not valid JSON"),

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from mbproof.conformance.interface import CONVENTIONS
-from mbproof.conformance.mistakes.known import Mistakes
-from mbproof.conformance.vectors.oracle import History, Oracle, stopping_range
+from mbproof.conformance.mistakes.known import Formula, Mistakes
+from mbproof.conformance.vectors.oracle import History, Oracle
 
 BANDIT_MISTAKES = Mistakes()
 _mistake = BANDIT_MISTAKES.add
+_USES_Z = "statistic answer"
 _OFF_BY_ONE = "N_a one too large: it counts the pulls after the first"
 
 
@@ -46,145 +47,113 @@ def _unsigned_statistic(ref: Oracle, method: str, *pair: Any) -> Any:
     return abs(ref(method, *pair))
 
 
-def _with_statistic(
-    ref: Oracle,
-    method: str,
-    args: tuple[Any, ...],
-    statistic: Callable[..., float],
-    combine: Callable[[list[float]], float] = min,
-) -> Any:
-    """Z or the answer, if Z is `statistic` and `combine` picks the rival that counts."""
-    if method == "statistic":
-        return statistic(*args)
-    arms, history, *settings = args
-    state = ref.state(arms, history)
-    if (leader := state.leader) is None:
-        return [None]
-    own = state.counts[leader], state.means[leader]
-    rivals = [arm for arm in range(arms) if arm != leader]
-    value = combine([statistic(*own, state.counts[arm], state.means[arm]) for arm in rivals])
-    low, high = stopping_range(ref, len(history), arms, *settings)
-    return [None] * (value <= high) + [leader] * (value > low)
+def _statistic_mistake(flag: str, methods: str, explanation: str) -> Callable[[Formula], Formula]:
+    """Register a wrong Z, `statistic(ref, n_a, a, n_b, b)`, and the answers that it leads to."""
+
+    def register(statistic: Formula) -> Formula:
+        def formula(ref: Oracle, method: str, *args: Any) -> Any:
+            own = partial(statistic, ref)
+            return own(*args) if method == "statistic" else ref.answer(*args, statistic=own)
+
+        return _mistake(flag, methods, explanation)(formula)
+
+    return register
 
 
-@_mistake("statistic_averaged", "statistic answer", "Z divided by N_a + N_b")
-def _statistic_averaged(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_statistic(
-        ref, method, args, lambda n_a, a, n_b, b: ref("statistic", n_a, a, n_b, b) / (n_a + n_b)
+@_statistic_mistake("statistic_averaged", _USES_Z, "Z divided by N_a + N_b")
+def _averaged(ref: Oracle, n_a: int, a: float, n_b: int, b: float) -> Any:
+    return ref("statistic", n_a, a, n_b, b) / (n_a + n_b)
+
+
+@_statistic_mistake("count_off_by_one", _USES_Z, _OFF_BY_ONE)
+def _count_off_by_one(ref: Oracle, n_a: int, a: float, n_b: int, b: float) -> Any:
+    return ref("statistic", n_a + 1, a, n_b + 1, b)
+
+
+@_statistic_mistake(
+    "arguments_swapped", _USES_Z, "Z with D(pooled mean‖arm's mean): arguments swapped"
+)
+def _swapped(ref: Oracle, n_a: int, a: float, n_b: int, b: float) -> Any:
+    pooled = b + (a - b) * n_a / (n_a + n_b)
+    return math.copysign(n_a * ref("kl_mean", pooled, a) + n_b * ref("kl_mean", pooled, b), a - b)
+
+
+@_statistic_mistake(
+    "unweighted_pooling", _USES_Z, "Z at the midpoint: pool the means with weights N"
+)
+def _unweighted_pooling(ref: Oracle, n_a: int, a: float, n_b: int, b: float) -> Any:
+    middle = (a + b) / 2
+    return math.copysign(n_a * ref("kl_mean", a, middle) + n_b * ref("kl_mean", b, middle), a - b)
+
+
+@_statistic_mistake(
+    "independent_rewards", "answer", "Z from the i.i.d. KL: the dependence is ignored"
+)
+def _independent_statistic(ref: Oracle, *pair: Any) -> Any:
+    return ref.equal_rows("statistic", *pair)
+
+
+def _one_rival(field: str, ref: Oracle, _: str, *args: Any) -> Any:
+    """The answer if only the rival with the greatest entry in this field of the state is tested."""
+    return ref.answer(
+        *args, rivals=lambda state, rivals: [max(rivals, key=getattr(state, field).__getitem__)]
     )
 
 
-@_mistake("count_off_by_one", "statistic answer", _OFF_BY_ONE)
-def _count_off_by_one(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_statistic(
-        ref, method, args, lambda n_a, a, n_b, b: ref("statistic", n_a + 1, a, n_b + 1, b)
-    )
-
-
-@_mistake(
-    "arguments_swapped", "statistic answer", "Z with D(pooled mean‖arm's mean): arguments swapped"
+_mistake("any_rival", "answer", "a stop once any rival is beaten: all must be")(
+    partial(_one_rival, "statistics")
 )
-def _swapped_in_statistic(ref: Oracle, method: str, *args: Any) -> Any:
-    def statistic(n_a: int, a: float, n_b: int, b: float) -> float:
-        pooled = b + (a - b) * n_a / (n_a + n_b)
-        value = n_a * ref("kl_mean", pooled, a) + n_b * ref("kl_mean", pooled, b)
-        return math.copysign(value, a - b)
-
-    return _with_statistic(ref, method, args, statistic)
 
 
-@_mistake(
-    "unweighted_pooling", "statistic answer", "Z at the midpoint: pool the means with weights N"
-)
-def _unweighted_pooling(ref: Oracle, method: str, *args: Any) -> Any:
-    def statistic(n_a: int, a: float, n_b: int, b: float) -> float:
-        middle = (a + b) / 2
-        value = n_a * ref("kl_mean", a, middle) + n_b * ref("kl_mean", b, middle)
-        return math.copysign(value, a - b)
-
-    return _with_statistic(ref, method, args, statistic)
-
-
-@_mistake("independent_rewards", "answer", "Z from the i.i.d. KL: the dependence is ignored")
-def _independent_statistic(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_statistic(ref, method, args, partial(ref.equal_rows, "statistic"))
-
-
-@_mistake("any_rival", "answer", "a stop once any rival is beaten: all must be")
-def _any_rival(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_statistic(ref, method, args, partial(ref, "statistic"), max)
-
-
-def _with_factor(ref: Oracle, method: str, args: tuple[Any, ...], factor: float) -> Any:
-    """β or the answer if the paper's B is multiplied by `factor`."""
-    rise = 2 * math.log(factor) * (ref.conventions["threshold"] == "paper")
+def _with_factor(factor: Formula, ref: Oracle, method: str, *args: Any) -> Any:
+    """β or the answer if the paper's B is multiplied by `factor(K, C)`."""
+    arms, is_paper = args[method == "threshold"], ref.conventions["threshold"] == "paper"
+    rise = 2 * math.log(factor(arms, args[-1])) * is_paper
     if method == "threshold":
         return ref(method, *args) + rise
-    return _with_statistic(ref, method, args, lambda *pair: ref("statistic", *pair) - rise)
+    return ref.answer(*args, statistic=lambda *pair: ref("statistic", *pair) - rise)
 
 
-@_mistake("constant_not_squared", "threshold answer", "β with C for C²")
-def _constant_not_squared(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_factor(ref, method, args, 1 / args[-1])
-
-
-@_mistake("constant_left_out", "threshold answer", "β without C")
-def _constant_left_out(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_factor(ref, method, args, 1 / args[-1] ** 2)
-
-
-@_mistake("rivals_for_arms", "threshold answer", "β with K − 1 for K")
-def _rivals_for_arms(ref: Oracle, method: str, *args: Any) -> Any:
-    return _with_factor(ref, method, args, 1 - 1 / args[method == "threshold"])
+for _flag, _why, _factor in (
+    ("constant_not_squared", "β with C for C²", lambda arms, constant: 1 / constant),
+    ("constant_left_out", "β without C", lambda arms, constant: 1 / constant**2),
+    ("rivals_for_arms", "β with K − 1 for K", lambda arms, constant: 1 - 1 / arms),
+):
+    _mistake(_flag, "threshold answer", _why)(partial(_with_factor, _factor))
 
 
 @_mistake("half_threshold", "threshold answer", "β/2: the factor 2 is missing")
 def _half_threshold(ref: Oracle, method: str, *args: Any) -> Any:
     if method == "threshold":
         return ref(method, *args) / 2
-    return _with_statistic(ref, method, args, lambda *pair: 2 * ref("statistic", *pair))
+    return ref.answer(*args, statistic=lambda *pair: 2 * ref("statistic", *pair))
 
 
-def _exploring(ref: Oracle, arms: int, history: History, least: float) -> list[int]:
-    """The next arm if exploration is forced while some N is under `least`."""
+def _exploring(least: Formula, ref: Oracle, _: str, arms: int, history: History) -> list[int]:
+    """The next arm if exploration is forced while some N is under `least(t, K)`."""
     state = ref.state(arms, history)
-    if state.leader is None or min(state.counts) < least:
+    if state.leader is None or min(state.counts) < least(len(history), arms):
         return list(state.acceptable_arms())
     return ref.tracked_arms(state, len(history))
 
 
-@_mistake("no_forced_exploration", "next_arm", "tracking with no forced exploration")
-def _no_forced_exploration(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    return _exploring(ref, arms, history, 0)
-
-
-@_mistake("count_off_by_one", "next_arm", _OFF_BY_ONE)
-def _exploration_by_pulls(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    return _exploring(ref, arms, history, math.sqrt(len(history)) - arms / 2 - 1)
-
-
-@_mistake("time_off_by_one", "next_arm", "exploration forced by √(t + 1): t counts past pulls only")
-def _exploration_a_pull_early(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    return _exploring(ref, arms, history, math.sqrt(len(history) + 1) - arms / 2)
-
-
-@_mistake("exploration_without_offset", "next_arm", "exploration forced below √t, not √t − K/2")
-def _exploration_without_offset(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    return _exploring(ref, arms, history, math.sqrt(len(history)))
-
-
-@_mistake("exploration_offset_doubled", "next_arm", "exploration forced below √t − K, not √t − K/2")
-def _exploration_offset_doubled(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    return _exploring(ref, arms, history, math.sqrt(len(history)) - arms)
+_FORCED = "exploration forced below"
+for _flag, _why, _least in (
+    ("no_forced_exploration", "tracking with no forced exploration", lambda t, k: 0),
+    ("count_off_by_one", _OFF_BY_ONE, lambda t, k: t**0.5 - k / 2 - 1),
+    ("time_off_by_one", "√(t + 1): t counts past pulls only", lambda t, k: (t + 1) ** 0.5 - k / 2),
+    ("exploration_without_offset", f"{_FORCED} √t, not √t − K/2", lambda t, k: t**0.5),
+    ("exploration_offset_doubled", f"{_FORCED} √t − K, not √t − K/2", lambda t, k: t**0.5 - k),
+):
+    _mistake(_flag, "next_arm", _why)(partial(_exploring, _least))
 
 
 @_mistake("greatest_weight", "next_arm", "the argmax of w*, not of w* − N/t")
 def _greatest_weight(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    state = ref.state(arms, history)
-    if state.leader is None or min(state.counts) < math.sqrt(len(history)) - arms / 2:
+    state = ref.state(arms, history, "tracking")
+    if state.phase != "tracking":
         return list(state.acceptable_arms())
-    weights = ref("weights", state.means)
-    return [arm for arm in range(arms) if weights[arm] > weights.max() - 1e-6]
+    return [arm for arm in range(arms) if state.weights[arm] > max(state.weights) - 1e-6]
 
 
 @_mistake("arms_from_one", "next_arm answer", "arms numbered from 1; if so, declare first_arm=1")

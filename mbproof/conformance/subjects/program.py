@@ -72,8 +72,8 @@ class Program:
             if isinstance(message, Reply) or "error" in message:
                 self.close()
                 why = message if isinstance(message, Reply) else reply_from(message)
-                mend = "; it must flush a reply to each line" if why.kind == "hang" else ""
-                raise InputError(f"the subject did not start: {why.value}{mend}")
+                hint = "; it must flush a reply to each line" if why.kind == "hang" else ""
+                raise InputError(f"the subject did not start: {why.value}{hint}")
             self._greeted, self._declared = True, message.get("conventions")
         return self._declared
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from mbproof.conformance.interface import DECISIONS, unboxed
 from mbproof.conformance.vectors.cases import Case
+from mbproof.files.text import without_repeats
 
 PROTOCOL_VERSION = 1
 HELLO = {"id": "hello", "method": "hello", "version": PROTOCOL_VERSION}
@@ -49,15 +50,7 @@ def request_line(request: dict[str, Any]) -> str:
     return json.dumps(request, separators=(",", ":")) + "\n"
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) == len(pairs):
-        return found
-    from mbproof.files.text import without_repeats  # it loads NumPy, which a sound run never needs
-
-    return without_repeats(pairs)
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats)
 
 
 def parse_json(text: str) -> Any:

@@ -9,8 +9,9 @@ from mbproof.conformance.interface import METHODS, unboxed
 from mbproof.conformance.subjects.replies import UNSUPPORTED, Reply, parse_json, reply_from
 from mbproof.conformance.vectors.cases import Case
 from mbproof.errors import InputError, quoted
-from mbproof.files.cells import split_cells
-from mbproof.files.text import read_text
+from mbproof.files.cells import is_workbook
+from mbproof.files.table import read_table
+from mbproof.files.text import Source
 from mbproof.files.typed import with_decimal_point
 
 FORMAT = "mbproof-results"
@@ -28,7 +29,7 @@ class Results:
     def __init__(self, path: str | Path) -> None:
         self._conventions: object = None
         self.replies: dict[str, Reply] = {}
-        for place, message in self._messages(path):
+        for place, message in self._messages(Source(path)):
             case_id = unboxed(message.get("id")) if isinstance(message, dict) else None
             if not isinstance(case_id, str):
                 raise InputError(f'{path}, {place}: a result is {{"id": "...", "value": ...}}')
@@ -39,14 +40,17 @@ class Results:
             else:
                 self.replies[case_id] = reply_from(message)
 
-    def _messages(self, path: str | Path) -> Messages:
-        if not (text := read_text(path)).strip():
+    def _messages(self, source: Source) -> Messages:
+        path = source.name
+        if is_workbook(source):
+            return _table(source)
+        if not (text := source.text()).strip():
             raise InputError(f"{path} is empty; it should hold one result for each case")
         try:
             document = parse_json(text)
         except ValueError as error:
             is_json = text.lstrip().startswith(("{", "["))
-            return _lines(text, path, error) if is_json else _table(text, path)
+            return _lines(text, path, error) if is_json else _table(source)
         if isinstance(document, dict) and "id" not in document and not _is_by_id(document):
             if unboxed(document.get("format")) != FORMAT:
                 raise InputError(f'{path} is not a results file: "format" is not {FORMAT}')
@@ -66,13 +70,8 @@ class Results:
         """The file was read whole."""
 
 
-def _is_id(text: str) -> bool:
-    method, slash, _ = text.partition("/")
-    return bool(slash) and method in METHODS
-
-
 def _is_by_id(document: dict[str, Any]) -> bool:
-    return any(map(_is_id, document))
+    return any("/" in key and key.partition("/")[0] in METHODS for key in document)
 
 
 def _records(document: Any, path: str | Path) -> list[Any]:
@@ -104,31 +103,23 @@ def _lines(text: str, path: str | Path, as_document: ValueError) -> Messages:
         yield f"line {number}", message
 
 
-def _table(text: str, path: str | Path) -> Messages:
+def _table(source: Source) -> Messages:
     """Under the headings id and value. A vector takes several such columns, or one cell."""
-    rows = split_cells(text).rows
-    start = next((i for i, row in enumerate(rows) if "id" in map(str.lower, row)), len(rows))
-    heading = [cell.lower() for row in rows[start : start + 1] for cell in row]
-    # Every id has a slash, which sets aside units above the results, and totals and notes below.
-    filled = [i for i, row in enumerate(rows) if i > start and any("/" in cell for cell in row)]
-    rows = rows[filled[0] : filled[-1] + 1] if filled else []
-    if rows and any(map(_is_id, rows[0][heading.index("id") + 1 :][:1])):
-        heading.insert(0, "")  # R's write.table leaves the corner out
+    table = read_table(
+        source,
+        is_heading=lambda row: "id" in map(str.lower, row),
+        is_record=lambda row: any("/" in cell for cell in row),  # every id has a slash
+    )
+    heading = [name.lower() for name in table.heading]
     columns = [index for index, name in enumerate(heading) if _VALUE_HEADING.fullmatch(name)]
-    if not (columns and rows):
-        raise InputError(f"{path} is neither JSON nor a table with rows under id and value")
-    for number, row in enumerate(rows, 1):
-        if any(row[len(heading) :]):
-            raise InputError(
-                f"{path}, result {number} has {len(row)} cells for {len(heading)} headings; "
-                "put quotes around ids and other cells that hold commas"
-            )
-        row += [""] * (len(heading) - len(row))
+    if not ("id" in heading and columns and table.rows):
+        raise InputError(f"{source.name} is neither JSON nor a table with rows under id and value")
+    for line, row in zip(table.lines, table.rows, strict=True):
         cells = [row[index] for index in columns]
         while cells and cells[-1] in _EMPTY_CELLS:
             cells.pop()
         entries = [entry for cell in cells for entry in _entries(cell)]
-        yield f"result {number}", {"id": row[heading.index("id")], "value": entries}
+        yield f"line {line}", {"id": row[heading.index("id")], "value": entries}
 
 
 def _entries(cell: str) -> list[str]:

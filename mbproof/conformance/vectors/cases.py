@@ -12,12 +12,15 @@ Kind = Literal["value", "up_to_scale", "at_least", "one_of", "refused"]
 
 
 @dataclass(frozen=True)
-class Generator:
+class RawModel:
     """P and f as a subject receives them, which need not be a valid model."""
 
     name: str
     P: list[list[float]]
     f: list[float]
+
+    def __str__(self) -> str:
+        return f"P = {self.P}, f = {self.f}"
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Case:
     id: str
     level: str
     method: str
-    model: Generator
+    model: RawModel
     args: list[Any]
     check: Kind = "value"
     expected: Any = None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mbproof.conformance.interface import FAMILY_METHODS
-from mbproof.conformance.vectors.cases import Generator
+from mbproof.conformance.vectors.cases import RawModel
 from mbproof.model import Model, load
 
 _OF_THETA = [name for name, args in FAMILY_METHODS.items() if args == ("theta",)]
@@ -39,9 +39,9 @@ def _label(value: Any) -> str:
     return repr(value).removesuffix(".0").replace("e+", "e")
 
 
-def generator_of(model: Model) -> Generator:
+def raw_model(model: Model) -> RawModel:
     name = re.sub(r"[^\w.-]", "_", model.name, flags=re.ASCII)
-    return Generator(name, model.float_P.tolist(), model.float_f.tolist())
+    return RawModel(name, model.float_P.tolist(), model.float_f.tolist())
 
 
 class Scale:
@@ -222,10 +222,10 @@ def special_questions(part: str) -> Iterator[Question]:
 
 
 INVALID_MODELS = (
-    Generator("rows_do_not_sum_to_1", [[0.7, 0.2], [0.4, 0.6]], [0.0, 1.0]),
-    Generator("only_columns_sum_to_1", [[0.9, 0.3], [0.1, 0.7]], [0.0, 1.0]),
-    Generator("negative_entry", [[1.1, -0.1], [0.4, 0.6]], [0.0, 1.0]),
-    Generator("absorbing_state", [[1.0, 0.0], [0.4, 0.6]], [0.0, 1.0]),
-    Generator("constant_reward", [[0.7, 0.3], [0.4, 0.6]], [1.0, 1.0]),
-    Generator("too_many_rewards", [[0.7, 0.3], [0.4, 0.6]], [0.0, 1.0, 2.0]),
+    RawModel("rows_do_not_sum_to_1", [[0.7, 0.2], [0.4, 0.6]], [0.0, 1.0]),
+    RawModel("only_columns_sum_to_1", [[0.9, 0.3], [0.1, 0.7]], [0.0, 1.0]),
+    RawModel("negative_entry", [[1.1, -0.1], [0.4, 0.6]], [0.0, 1.0]),
+    RawModel("absorbing_state", [[1.0, 0.0], [0.4, 0.6]], [0.0, 1.0]),
+    RawModel("constant_reward", [[0.7, 0.3], [0.4, 0.6]], [1.0, 1.0]),
+    RawModel("too_many_rewards", [[0.7, 0.3], [0.4, 0.6]], [0.0, 1.0, 2.0]),
 )

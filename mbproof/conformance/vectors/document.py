@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mbproof.conformance.vectors.cases import Case, Generator
+from mbproof.conformance.vectors.cases import Case, RawModel
 from mbproof.errors import InputError
 
 FORMAT = "mbproof-vectors"
@@ -62,7 +62,7 @@ def _size(value: Any) -> int:
 
 
 def _cases(document: dict[str, Any]) -> list[Case]:
-    models = {name: Generator(name, m["P"], m["f"]) for name, m in document["models"].items()}
+    models = {name: RawModel(name, m["P"], m["f"]) for name, m in document["models"].items()}
     cases = []
     for entry in document["cases"]:
         tolerance, expected = entry.get("tolerance", {}), entry.get("expected")

@@ -1,6 +1,5 @@
 """Making vectors: each question's precise result, its tolerance, and the mistakes that it hunts."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,17 +12,18 @@ from mbproof.conformance.interface import (
     METHODS,
     Conventions,
     method_names,
-    settle_conventions,
+    resolve_conventions,
 )
-from mbproof.conformance.judge import is_right
+from mbproof.conformance.judge import compare
 from mbproof.conformance.mistakes.diagnosis import MISTAKES
 from mbproof.conformance.vectors import catalogue
-from mbproof.conformance.vectors.cases import Case, Generator, Kind
+from mbproof.conformance.vectors.cases import Case, Kind, RawModel
 from mbproof.conformance.vectors.catalogue import Question
 from mbproof.conformance.vectors.oracle import Oracle, precise_value
 from mbproof.errors import require_at_most
 from mbproof.model import Model
 from mbproof.progress import Progress
+from mbproof.report.numbers import number_text
 from mbproof.verify.compare import Call
 from mbproof.verify.conditioning import float_tolerance, rounding_is_negligible
 
@@ -111,13 +111,13 @@ def _constant(model: Model) -> float:
 
 
 def _answered(plan: Plan, progress: Progress | None) -> list[Case]:
-    generators = {model.name: catalogue.generator_of(model) for model in dict(plan)}
+    raw_models = {model.name: catalogue.raw_model(model) for model in dict(plan)}
     # A large model's family keeps few solves, so all methods at one argument go together.
     order = sorted(range(len(plan)), key=lambda i: (plan[i][0].name, str(plan[i][1].args[:1])))
     made = {}
     for done, index in enumerate(order, 1):
         model, question = plan[index]
-        made[index] = _case(model, generators[model.name], question)
+        made[index] = _case(model, raw_models[model.name], question)
         if progress:
             progress(done, len(plan))
     cases: dict[str, Case] = {}
@@ -127,14 +127,14 @@ def _answered(plan: Plan, progress: Progress | None) -> list[Case]:
     return list(cases.values())
 
 
-def _case(model: Model, generator: Generator, question: Question) -> Case | None:
+def _case(model: Model, raw: RawModel, question: Question) -> Case | None:
     """None if stopping and going on are both right, or floats cannot hold the result."""
     method, args = question.method, list(question.args)
-    case = Case(question.id(generator.name), question.level, method, generator, args)
+    case = Case(question.id(raw.name), question.level, method, raw, args)
     case = replace(case, when=question.when, flags=question.flags)
     if question.level == "invalid":
         return replace(case, check="refused")
-    oracle = Oracle(model, settle_conventions({k: v[0] for k, v in question.when.items()}))
+    oracle = Oracle(model, resolve_conventions({k: v[0] for k, v in question.when.items()}))
     expected = oracle(method, *args)
     if method in DECISIONS:
         if method == "answer" and len(expected) == 2:
@@ -193,11 +193,8 @@ def _is_plain_zero(question: Question, allowed: Any) -> bool:
 
 
 def _rounded_up(value: float) -> float:
-    """To two digits."""
-    nearest = float(f"{value:.1e}")
-    if nearest >= value * (1 - 1e-15):
-        return nearest
-    return float(f"{nearest + 10.0 ** (math.floor(math.log10(nearest)) - 1):.1e}")
+    """To two digits, of which the noise in a float's last bits decides none."""
+    return float(number_text(value * (1 - 1e-15), 2, "up"))
 
 
 def _flagged(case: Case, oracle: Oracle) -> Case:
@@ -214,7 +211,7 @@ def _flagged(case: Case, oracle: Oracle) -> Case:
         if case.check == "one_of":
             caught = not set(result) & set(case.expected)
         else:
-            caught = not is_right(case, np.asarray(result).tolist())
+            caught = not compare(case, result, case.expected).passed
         if caught:
             flags[mistake.flag] = None
     return replace(case, flags=tuple(flags) or (_plain_flag(case),))

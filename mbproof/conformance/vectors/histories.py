@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.bandit.allocation import optimal_allocation
-from mbproof.conformance.interface import CONVENTIONS, Conventions, settle_conventions
+from mbproof.conformance.interface import CONVENTIONS, Conventions, resolve_conventions
 from mbproof.conformance.vectors.catalogue import Question, Scale
-from mbproof.conformance.vectors.oracle import Oracle, stopping_range
+from mbproof.conformance.vectors.oracle import Oracle, pair_of, stopping_range
 from mbproof.model import Model
 from mbproof.numeric import Family
 
@@ -77,7 +77,7 @@ def decision_questions(
     family = Family(model)
     wanted = {name: (value,) for name, value in conventions.items()} if conventions else CONVENTIONS
     for first_reward in wanted["first_reward"]:
-        oracle = Oracle(model, settle_conventions({"first_reward": first_reward}))
+        oracle = Oracle(model, resolve_conventions({"first_reward": first_reward}))
         yield from _sampling(oracle, family, constant)
         yield from _stopping(oracle, family, constant, wanted["threshold"])
 
@@ -205,6 +205,7 @@ def _turns(
     last = crossing(0) - 1
     if name == "mixture" and last < MAX_PULLS:
         state = rule.state(arms, history[: last + 1])
-        rivals = (arm for arm in range(arms) if arm != state.leader)
-        last = crossing(0, min(rule.mixture_excess(state, arm) for arm in rivals)) - 1
+        pairs = (pair_of(state, arm) for arm in range(arms) if arm != state.leader)
+        least = min(rule.least_mixture_threshold(*pair, arms, delta) for pair in pairs)
+        last = crossing(0, least - stopping_range(rule, last, arms, *settings)[0]) - 1
     return [(time, delta) for time in (last, crossing(1)) if time <= MAX_PULLS]

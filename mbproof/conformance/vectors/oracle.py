@@ -1,7 +1,7 @@
 """The right result of every method, from the precise tier, rounded to floats."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any
@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from mbproof.bandit import reference
-from mbproof.conformance.interface import METHODS, Conventions
+from mbproof.conformance.interface import Conventions
 from mbproof.model import Model
-from mbproof.model.numbers import to_exact
 from mbproof.precise import PreciseFamily
 from mbproof.verify.conditioning import family_of
 
-INTEGRAL_DIGITS = 9  # the mixture's integrals are dear, and only bound a threshold
+INTEGRAL_DIGITS = 9  # the mixture's integrals are slow, and only bound a threshold
 # Either decision is acceptable where Z is this near to β, or two tracking scores to each other.
 STOP_MARGIN = 1e-5
 TRACKING_MARGIN = 1e-3
@@ -48,13 +47,8 @@ def _allocation(family: PreciseFamily, *means: Any) -> Any:
     return reference.precise_allocation(family, means)
 
 
-_exact_theta = lru_cache(64, typed=True)(to_exact)
-
-
 @lru_cache(256, typed=True)  # the mistakes ask for the same few values again and again
 def _rounded(family: PreciseFamily, method: str, *args: Any) -> Any:
-    if METHODS[method][:1] == ("theta",):
-        args = tuple(map(_exact_theta, args))
     value = precise_value(family, method, *args)
     if not (isinstance(value, tuple) or hasattr(value, "tolist")):
         return float(value)
@@ -94,17 +88,16 @@ class Oracle:
         settings = {"delta": delta, "alpha": alpha, "constant": constant}
         return float(reference.paper_threshold(self.family, pulls=pulls, arms=arms, **settings))
 
-    def state(self, arms: int, history: History) -> reference.Decision:
-        """The counts, means and Z after a history; its acceptable arms are the least pulled."""
+    def state(self, arms: int, history: History, sampling: str = "uniform") -> reference.Decision:
+        """The counts, means and Z after a history. Only "tracking" solves for w*."""
         counted = self.conventions["first_reward"] == "counted"
-        return _state(self.family, arms, tuple(map(tuple, history)), counted, False)
+        return _state(self.family, arms, tuple(map(tuple, history)), counted, sampling)
 
     def next_arm(self, arms: int, history: History) -> list[int]:
-        counted = self.conventions["first_reward"] == "counted"
-        state = _state(self.family, arms, tuple(map(tuple, history)), counted, True)
+        state = self.state(arms, history, "tracking")
         if state.phase != "tracking":
             return list(state.acceptable_arms())
-        return sorted({*state.acceptable_arms(), *self.tracked_arms(state, len(history))})
+        return self.tracked_arms(state, len(history))
 
     def tracked_arms(self, state: reference.Decision, time: int) -> list[int]:
         """Those with nearly the greatest w* − N/t, whether or not t includes the coming pull."""
@@ -115,26 +108,31 @@ class Oracle:
         near_top = scores > scores.max(axis=1, keepdims=True) - TRACKING_MARGIN
         return [int(arm) for arm in np.flatnonzero(near_top.any(axis=0))]
 
-    def answer(self, arms: int, history: History, *settings: float) -> list[int | None]:
+    def answer(
+        self,
+        arms: int,
+        history: History,
+        *settings: float,
+        statistic: Callable[..., float] | None = None,
+        rivals: Callable[[reference.Decision, list[int]], list[int]] = lambda _, every: every,
+    ) -> list[int | None]:
+        """A known mistake replaces `statistic`, or narrows the `rivals` that must be beaten."""
         state = self.state(arms, history)
-        if state.leader is None:
+        if (leader := state.leader) is None:
             return [None]
         low, high = stopping_range(self, len(history), arms, *settings)
-        floors = [low] * arms
-        if self.conventions["threshold"] == "mixture":
-            floors = [low + self.mixture_excess(state, arm) for arm in range(arms)]
-        pairs = [(z, f) for z, f in zip(state.statistics, floors, strict=True) if z is not None]
-        may_go_on = any(z < high + STOP_MARGIN for z, _ in pairs)
-        may_stop = all(z > floor - STOP_MARGIN for z, floor in pairs)
-        return [None] * may_go_on + [state.leader] * may_stop
+        may_go_on, may_stop = False, True
+        for rival in rivals(state, [arm for arm in range(arms) if arm != leader]):
+            pair = pair_of(state, rival)
+            z: Any = statistic(*pair) if statistic else state.statistics[rival]
+            if self.conventions["threshold"] == "mixture":
+                low = self.least_mixture_threshold(*pair, arms, settings[0])
+            may_go_on |= z < high + STOP_MARGIN
+            may_stop &= z > low - STOP_MARGIN
+        return [None] * may_go_on + [leader] * may_stop
 
-    def mixture_excess(self, state: reference.Decision, rival: int) -> float:
-        """A lower bound on 2 log Γ + r(N_a, μ̂_a) + r(N_b, μ̂_b), for the leader a."""
-        arms, rough = (state.leader or 0, rival), _rough_family(self.model)
-        return 2 * math.log(self.least_spread) + sum(
-            float(reference.mixture_penalty(rough, state.counts[arm], state.means[arm]))
-            for arm in arms
-        )
+    def least_mixture_threshold(self, *pair_arms_delta: Any) -> float:
+        return float(self("mixture_threshold", *pair_arms_delta, self.least_spread))
 
     @cached_property
     def least_spread(self) -> float:
@@ -142,6 +140,12 @@ class Oracle:
         span = float(np.ptp(self.model.float_f))
         logs = [np.log(self("right_vector", tilt / span)) for tilt in (-40, -4, -1, 0, 1, 4, 40)]
         return math.exp(max(float(np.ptp(first - second)) for first in logs for second in logs))
+
+
+def pair_of(state: reference.Decision, rival: int) -> tuple[Any, ...]:
+    """The arguments of Z for the leader against this rival."""
+    leader = state.leader or 0
+    return state.counts[leader], state.means[leader], state.counts[rival], state.means[rival]
 
 
 def stopping_range(
@@ -169,7 +173,7 @@ def _rough_family(model: Model) -> PreciseFamily:
 
 @lru_cache(256)
 def _state(
-    family: PreciseFamily, arms: int, history: History, counted: bool, tracking: bool
+    family: PreciseFamily, arms: int, history: History, counted: bool, sampling: Any
 ) -> reference.Decision:
     model = family.model
     exact = dict(zip(model.float_f.tolist(), model.exact_f, strict=True))
@@ -180,10 +184,5 @@ def _state(
     totals = [
         sum((own.count(value) * exact[value] for value in set(own)), Fraction()) for own in kept
     ]
-    rule = reference.Rule(
-        Fraction(1, 2),
-        threshold="heuristic",
-        sampling="tracking" if tracking else "uniform",
-        count_first_reward=counted,
-    )
+    rule = reference.Rule(0.5, threshold="heuristic", sampling=sampling, count_first_reward=counted)
     return reference.decide_from_totals(family, [len(own) for own in rewards], totals, rule)
