@@ -36,7 +36,7 @@ def _random(size: int, leave: float = 1.0, zeros: float = 0.0) -> Model:
 
 def _ours(model: Model) -> float:
     def job() -> None:
-        sharp._REMEMBERED.clear()
+        sharp.cached_constants.cache_clear()
         assert constants(model).spread.relative_width <= 1e-4
 
     return best_time(job)

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
     from mbproof.bandit.live import TrackAndStop as TrackAndStop
     from mbproof.bandit.simulation import simulate as simulate
     from mbproof.bounds.sharp import constants as constants
+    from mbproof.bounds.study import study_tail as study_tail
     from mbproof.bounds.tail_bounds import tail_bounds as tail_bounds
+    from mbproof.bounds.tail_planning import steps_for_tail as steps_for_tail
+    from mbproof.bounds.tail_table import sum_table as sum_table
+    from mbproof.bounds.tail_table import sum_tables as sum_tables
     from mbproof.bounds.tails import tail_probability as tail_probability
+    from mbproof.bounds.two_state import prove_two_state as prove_two_state
     from mbproof.errors import InputError as InputError
     from mbproof.exact import ExactFamily as ExactFamily
     from mbproof.inference.comparison import compare_arms as compare_arms
@@ -51,7 +56,12 @@ _HOMES = {
     "load": "model",
     "mean_interval": "inference.interval",
     "optimal_allocation": "bandit.allocation",
+    "prove_two_state": "bounds.two_state",
     "simulate": "bandit.simulation",
+    "steps_for_tail": "bounds.tail_planning",
+    "study_tail": "bounds.study",
+    "sum_table": "bounds.tail_table",
+    "sum_tables": "bounds.tail_table",
     "tail_bounds": "bounds.tail_bounds",
     "tail_probability": "bounds.tails",
     "verify_claims": "verify.claims",

@@ -3,7 +3,6 @@
 import math
 import sys
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
 from flint import arb
@@ -27,6 +26,7 @@ class Enclosure(Described):
 
     @property
     def relative_width(self) -> float:
+        """The width over the end that is nearer to 0."""
         if self.lower == self.upper:
             return 0.0
         least = min(abs(self.lower), abs(self.upper))
@@ -56,11 +56,3 @@ def float_above(ball: arb) -> float:
 def float_below(ball: arb) -> float:
     """A float that exceeds no point of `ball`."""
     return 0.0 - float_above(ball.neg(exact=True))
-
-
-def rounded_outward(enclosure: Enclosure, digits: int) -> tuple[float, float]:
-    """The ends rounded outward to decimals, as the floats that print as those decimals."""
-    return (
-        float(Context(digits, ROUND_FLOOR).create_decimal_from_float(enclosure.lower)),
-        float(Context(digits, ROUND_CEILING).create_decimal_from_float(enclosure.upper)),
-    )

@@ -4,24 +4,28 @@ C* = sup v_θ(y)/v_θ(x) over θ, x, y, and Γ = sup v_θ(y) v_λ(x) / (v_θ(x) 
 """
 
 import math
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import Enclosure, float_above, float_below
 from mbproof.bounds.ratio.caps import ratio_caps
-from mbproof.bounds.ratio.lumping import MAX_LUMPED_STATES, lumped
+from mbproof.bounds.ratio.curve import ratio_curve
+from mbproof.bounds.ratio.lumping import lumped
 from mbproof.bounds.ratio.scaled import Budget, Floats
 from mbproof.bounds.ratio.search import RatioSearch
 from mbproof.errors import InputError
-from mbproof.model import Model, model_of
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.graph import Condition
 from mbproof.model.numbers import Exact, ranks, settle, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.progress import Progress
-from mbproof.report.blocks import Block, Equations, Math
+from mbproof.report.blocks import Block, Equations, Figure, Math
 from mbproof.report.described import Described
 from mbproof.report.numbers import interval
 from mbproof.report.values import equations
@@ -32,8 +36,8 @@ MAX_EFFORT = 1000
 # One unit is about the time of ten operations on balls.
 _WORK = 5_000_000
 _WORK_WITHOUT_CONDITIONS = 300_000
-_REMEMBERED_MODELS = 16
-_REMEMBERED: dict[object, "Constants"] = {}
+# Not an argument of the cached function, so that it is no part of the key.
+_PROGRESS: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,25 @@ class Supremum(Enclosure):
 
 @dataclass(frozen=True)
 class Constants(Described):
-    """`explicit` is C = P(y,z)/P(x,z) at `witness` = (x, y, z), or None unless P is positive."""
+    """The bounds on how uneven v_θ can be, as `constants` returns them.
+
+    Attributes
+    ----------
+    explicit : Fraction, SymPy constant or None
+        C, the greatest P(y,z)/P(x,z); None unless P is positive.
+    witness : tuple or None
+        The (x, y, z) that gives C.
+    sharp, spread : Supremum
+        Enclosures of C* and Γ, whose `lower` and `upper` are floats rounded outward.
+    failed_conditions : tuple
+        The generator conditions that fail, each with its witness.
+
+    Examples
+    --------
+    >>> found = constants(load("land_of_oz"))
+    >>> found.explicit, 2 in found.sharp, 4 in found.spread
+    (None, True, True)
+    """
 
     explicit: Exact | None
     witness: tuple[int, int, int] | None
@@ -75,7 +97,7 @@ class Constants(Described):
 
 
 def constants(
-    model: Model,
+    model: ModelLike,
     *,
     tolerance: float = DEFAULT_TOLERANCE,
     effort: float = 1,
@@ -83,36 +105,64 @@ def constants(
 ) -> Constants:
     """The explicit C, and rigorous enclosures of C* and Γ, at the parameters' values.
 
-    The enclosures are narrowed to the relative width `tolerance`, or until a budget of work,
-    which `effort` multiplies, is spent. Then they are wider, and still rigorous.
+    Parameters
+    ----------
+    model : Model or family
+    tolerance : float, default 1e-4
+        The relative width to which the enclosures are narrowed, from 1e-6 to 1.
+    effort : float, default 1
+        Multiplies the budget of work, up to 1,000. If the budget runs out, the enclosures are
+        wider, and still rigorous.
+    progress : callable, optional
+        Called with (work done, budget).
+
+    Returns
+    -------
+    Constants
+        With the fields `explicit` (C), `sharp` (C*) and `spread` (Γ).
+
+    Examples
+    --------
+    >>> found = constants(load("three_state"))
+    >>> found.explicit, round(found.sharp.upper, 3)
+    (Fraction(8, 1), 2.693)
     """
     model = model_of(model)
     if not (isinstance(tolerance, Real) and MIN_TOLERANCE <= tolerance <= 1):
         raise InputError(f"tolerance must be a number from {MIN_TOLERANCE:g} to 1")
     if not (isinstance(effort, Real) and 0 <= effort <= MAX_EFFORT):
         raise InputError(f"effort must be a number from 0 to {MAX_EFFORT:,}")
-    # Comparing two large models would cost more than solving one again.
-    key = (id(model) if model.size > MAX_LUMPED_STATES else 0, model, tolerance, effort)
-    # Its lock guards the remembered results too.
+    token = _PROGRESS.set(progress)
+    try:
+        return cached_constants(model, float(tolerance), float(effort))
+    finally:
+        _PROGRESS.reset(token)
+
+
+def constant_figure(model: Model, found: Constants) -> Figure:
+    """The largest ratio of v_θ over θ, under the lines C* and C."""
+
+    def draw(figure: Any) -> None:
+        from mbproof.report.figures.constant import draw_constant
+
+        sharp, peaks = found.sharp, [ratio.theta for ratio in found.sharp.attained]
+        curve = ratio_curve(model, sharp.upper < math.inf, peaks)
+        explicit = None if found.explicit is None else to_ball(found.explicit)
+        draw_constant(figure, *curve, (sharp.lower, sharp.upper), [*peaks, math.inf][0], explicit)
+
+    return Figure("constant", "The largest ratio of two entries of v_θ, over θ.", draw, (6.3, 2.9))
+
+
+@lru_cache(maxsize=16)
+def cached_constants(model: Model, tolerance: float, effort: float) -> Constants:
     with working_bits(128), np.errstate(all="ignore"):
-        if key not in _REMEMBERED:
-            sharp, spread = _suprema(model, float(tolerance), float(effort), progress)
-            explicit = model.explicit_constant
-            if len(_REMEMBERED) >= _REMEMBERED_MODELS:
-                del _REMEMBERED[next(iter(_REMEMBERED))]
-            _REMEMBERED[key] = Constants(
-                explicit.value if explicit else None,
-                explicit.witness if explicit else None,
-                sharp,
-                spread,
-                model.failed_conditions,
-            )
-        return _REMEMBERED[key]
+        sharp, spread = _suprema(model, tolerance, effort)
+    explicit = model.explicit_constant
+    value, witness = (explicit.value, explicit.witness) if explicit else (None, None)
+    return Constants(value, witness, sharp, spread, model.failed_conditions)
 
 
-def _suprema(
-    model: Model, tolerance: float, effort: float, progress: Progress | None
-) -> tuple[Supremum, Supremum]:
+def _suprema(model: Model, tolerance: float, effort: float) -> tuple[Supremum, Supremum]:
     if stranded_state(model):
         infinite = Supremum(math.inf, math.inf, ())
         return infinite, infinite
@@ -124,9 +174,9 @@ def _suprema(
         return _two_states(model)
     smaller, members = lumped(model)
     if smaller is not model:
-        sharp, spread = _suprema(smaller, tolerance, effort, progress)
+        sharp, spread = _suprema(smaller, tolerance, effort)
         return _renamed(sharp, members), _renamed(spread, members)
-    sharp, spread = _searched(model, tolerance, effort, progress)
+    sharp, spread = _searched(model, tolerance, effort)
     if explicit:
         sharp = replace(sharp, upper=min(sharp.upper, float_above(to_ball(explicit.value))))
     return sharp, spread
@@ -175,15 +225,13 @@ def _renamed(supremum: Supremum, names: list[int]) -> Supremum:
     return replace(supremum, attained=ratios)
 
 
-def _searched(
-    model: Model, tolerance: float, effort: float, progress: Progress | None
-) -> tuple[Supremum, Supremum]:
+def _searched(model: Model, tolerance: float, effort: float) -> tuple[Supremum, Supremum]:
     work = _WORK if model.meets_conditions else _WORK_WITHOUT_CONDITIONS
     search = RatioSearch(model, ratio_caps(model), Budget(int(effort * work)))
     if not model.meets_conditions:
         search.probe()
     # A little inside the tolerance, which then survives rounding outward.
-    search.run(0.98 * math.log1p(tolerance), progress)
+    search.run(0.98 * math.log1p(tolerance), _PROGRESS.get())
     lower, upper = search.lower, search.upper
 
     def ratio(x: int, y: int) -> Ratio:

@@ -17,7 +17,7 @@ from mbproof.bounds.sharp import constants
 from mbproof.bounds.spectrum import absolute_gap, contracts, is_reversible, spectral_gap
 from mbproof.bounds.tails import exact_level
 from mbproof.errors import InputError, whole_number
-from mbproof.model import Model
+from mbproof.model import ModelLike
 from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact
 from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import Real, accurate, ball_of, real_above, real_below
@@ -36,7 +36,20 @@ _KEPT_BITS = 80
 class TailBound(Described):
     """The bound prefactor · binomial(n + degree, degree) · exp(−n · rate), for every n ≥ 1.
 
-    Where a hypothesis fails, `why_not` names it, and the prefactor and the rate are None.
+    Attributes
+    ----------
+    key, name : str
+    prefactor, rate : mpmath.mpf or None
+        Rounded up and down; None if the bound does not apply.
+    degree : int
+        0 for every bound but type counting.
+    why_not : str or None
+        The hypothesis that fails, if one does.
+
+    Examples
+    --------
+    >>> tail_bounds(load("hamilton"), mean="1/2")["explicit"].why_not
+    'P has a zero entry'
     """
 
     key: str
@@ -48,16 +61,47 @@ class TailBound(Described):
 
     @property
     def applies(self) -> bool:
+        """Whether the bound's hypotheses hold."""
         return self.why_not is None
 
     def at(self, n: int) -> Real:
-        """The bound after n steps, rounded up. It may exceed 1."""
+        """The bound after n steps, rounded up. It may exceed 1.
+
+        Parameters
+        ----------
+        n : int
+
+        Returns
+        -------
+        mpmath.mpf
+
+        Examples
+        --------
+        >>> round(float(tail_bounds(load("two_state"), mean="4/5")["sharp"].at(10)), 5)
+        0.41417
+        """
         n = whole_number("n", n, 1, MAX_PLANNED_STEPS)
         with working_bits(_BITS):
             return real_above(self._logarithm(n).exp())
 
     def steps_for(self, delta: object) -> int | None:
-        """The least n from which on the bound is at most δ; None if that is past 10¹⁸."""
+        """The least n from which on the bound is at most δ.
+
+        Parameters
+        ----------
+        delta : number or str
+            Between 0 and 1.
+
+        Returns
+        -------
+        int or None
+            None if that n is past 10¹⁸.
+
+        Examples
+        --------
+        >>> tail_bounds(load("two_state"), mean="4/5")["sharp"].steps_for(1e-6)
+        93
+        """
         with working_bits(_BITS):
             level = to_ball(exact_delta(delta)).log()
 
@@ -85,26 +129,41 @@ class TailBound(Described):
         """The bound as a formula in n, or why it does not apply."""
         if not self.applies:
             return [Paragraph(f"{self.name} does not apply: {self.why_not}")]
-        factor, rate, d = (
-            number(self.prefactor, 10, "up"),
-            number(self.rate, 10, "down"),
-            self.degree,
-        )
-        count = (
-            Math(f" binomial(n + {d}, {d})", rf"\binom{{n + {d}}}{{{d}}}") if d else Math("", "")
-        )
-        formula = Math(
-            f"{factor}{count} exp(−{rate} n)",
-            rf"{factor.latex}\, {count.latex} \exp(-{rate.latex}\, n)",
-        )
-        return [Paragraph((f"{self.name}: ", formula))]
+        rate = number(self.rate, 10, "down")
+        decay = Math(f"× exp(−{rate} n)", rf"\times \exp(-{rate.latex}\, n)")
+        return [Paragraph((f"{self.name}: ", self.factor(10), " ", decay))]
+
+    def factor(self, digits: int) -> Math:
+        """What multiplies exp(−n · rate), for showing, rounded up to that many digits."""
+        shown, d = number(self.prefactor, digits, "up"), self.degree
+        counted = Math(f"{shown} × binom(n+{d}, {d})", rf"{shown.latex} \binom{{n + {d}}}{{{d}}}")
+        return counted if d else shown
 
 
 def tail_bounds(
-    model: Model, mean: object, theta: object = 0, start: object = 0, *, lower: bool = False
+    model: ModelLike, mean: object, theta: object = 0, start: object = 0, *, lower: bool = False
 ) -> dict[str, TailBound]:
-    """Every bound on the tail that `tail_probability` gives for these arguments, by key."""
-    chain, level = Chain(model, theta, start), exact_level(model, mean)
+    """Every bound on the tail that `tail_probability` gives, each as a function of n.
+
+    Parameters
+    ----------
+    model, mean, theta, start, lower
+        As for `tail_probability`.
+
+    Returns
+    -------
+    dict of TailBound
+        By the keys "explicit", "sharp", "pointwise", "gillman", "lezaud", "leon_perron",
+        "fan_jiang_sun" and "types". One whose hypothesis fails has `applies` false.
+
+    Examples
+    --------
+    >>> bound = tail_bounds(load("two_state"), mean="4/5")["sharp"]
+    >>> round(float(bound.at(10)), 5), bound.steps_for(1e-6)
+    (0.41417, 93)
+    """
+    chain = Chain(model, theta, start)
+    level = exact_level(chain.model, mean)
     return with_enough_bits(lambda: _Bounds(chain, level, -1 if lower else 1).all(), _BITS)
 
 

@@ -4,29 +4,29 @@ The tail is not monotone in n, so every n is examined up to a horizon from which
 """
 
 from fractions import Fraction
-from math import gcd
 
 import numpy as np
 from flint import arb
 
-from mbproof.bounds.enclosure import float_above, float_below
-from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.enclosure import Enclosure
+from mbproof.bounds.routes.chain import STATIONARY, Chain
+from mbproof.bounds.routes.common import TooMuchWork
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.routes.walk import Floats, Walk
 from mbproof.bounds.tail_bounds import exact_delta, tail_bounds
 from mbproof.bounds.tails import USUAL_WORK, exact_level, tail_probability
-from mbproof.errors import InputError
-from mbproof.model import Model
-from mbproof.model.numbers import sign_of, to_ball, to_exact
+from mbproof.errors import InputError, whole_number
+from mbproof.model import ModelLike
+from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact
 from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import accurate
 from mbproof.progress import Progress, unreported
 
-MIN_DELTA = 1e-250
+MIN_DELTA = Fraction(1, 10**250)
 
 
 def steps_for_tail(
-    model: Model,
+    model: ModelLike,
     mean: object,
     delta: object,
     theta: object = 0,
@@ -36,54 +36,103 @@ def steps_for_tail(
     horizon: int | None = None,
     progress: Progress | None = None,
 ) -> int:
-    """The least n from which on the tail that `tail_probability` gives is proved at most δ.
+    """The least n from which on the tail itself is proved to be at most δ.
 
-    `horizon` is an n from which that is already known; by default the best bound gives it.
+    Parameters
+    ----------
+    model, mean, theta, start, lower, progress
+        As for `tail_probability`.
+    delta : number or str
+        From 1e-250 up to 1.
+    horizon : int, optional
+        An n from which the tail is already known to be at most δ. By default the best of
+        `tail_bounds` gives it.
+
+    Returns
+    -------
+    int
+        A tail that cannot be told from δ within the limit on work counts as above it.
+
+    Examples
+    --------
+    >>> steps_for_tail(load("hamilton"), mean="1/2", delta=1e-6)
+    1001
     """
-    chain, level, limit = Chain(model, theta, start), exact_level(model, mean), exact_delta(delta)
-    with working_bits(64):
-        floor, ceiling = float_below(to_ball(limit)), float_above(to_ball(limit))
-    if floor < MIN_DELTA:
-        raise InputError(f"the tail itself is followed only for δ of {MIN_DELTA:g} or more")
+    chain, limit = Chain(model, theta, start), exact_delta(delta)
     if horizon is None:
-        bounds = tail_bounds(model, level, theta, start, lower=lower).values()
+        bounds = tail_bounds(model, mean, theta, start, lower=lower).values()
         planned = (bound.steps_for(limit) for bound in bounds if bound.applies)
         horizon = min(filter(None, planned), default=None)
     if horizon is None:
         raise InputError("no bound on this tail falls below δ")
-    event = Event.of(model.exact_f, horizon, level, -1 if lower else 1)
-    lows, highs = float_tails(chain, event, floor, USUAL_WORK, progress or unreported)
-    for n in map(int, np.flatnonzero(highs > floor)[::-1] + 1):
-        if lows[n - 1] > ceiling:
-            return n + 1
-        tail = tail_probability(model, n, level, theta, start, lower=lower)
-        # A tail that cannot be told from δ counts as above it.
-        if sign_of((tail if isinstance(tail, Fraction) else to_exact(tail.upper)) - limit) > 0:
-            return n + 1
-    return 1
+    level, horizon = exact_level(chain.model, mean), whole_number("horizon", horizon, 1, 10**18)
+    return plan_steps(chain, level, lower, limit, horizon, progress or unreported)[0]
+
+
+def plan_steps(
+    chain: Chain, mean: Exact, lower: bool, delta: Exact, horizon: int, progress: Progress
+) -> tuple[int, bool]:
+    """`steps_for_tail`, and whether it is proved that no smaller n will do."""
+    if sign_of(delta - MIN_DELTA) < 0:
+        raise InputError("the tail itself is followed only for δ of 1e-250 or more")
+    with working_bits(64):
+        level = Enclosure.of(to_ball(delta))
+    if horizon == 1:
+        return 1, True
+    event = Event.of(chain.model.exact_f, horizon - 1, mean, -1 if lower else 1)
+    # Rewards off a coarse lattice are rounded to ever finer ones, until one gives the answer.
+    fitting = event.tops()
+    tops = sorted({max(top for top in fitting if top <= 4**k) for k in range(2, 10)})
+    for top in tops:
+        budget = USUAL_WORK if top in (tops[0], event.top) else USUAL_WORK / 10
+        try:
+            lows, highs = float_tails(chain, event, top, level.lower, budget, progress)
+        except TooMuchWork:
+            if top == tops[0]:
+                raise
+            continue
+        unproved = (np.flatnonzero(highs > level.lower) + 1).tolist()
+        if not unproved or lows[unproved[-1] - 1] > level.upper:
+            break
+        event = Event.of(chain.model.exact_f, unproved[-1], mean, -1 if lower else 1)
+    for n in reversed(unproved):
+        if lows[n - 1] > level.upper:
+            return n + 1, True
+        try:
+            tail = tail_probability(
+                chain.model, n, mean, chain.theta, chain.law or STATIONARY, lower=lower
+            )
+        except InputError:
+            return n + 1, False
+        low, high = (tail, tail) if isinstance(tail, Fraction) else (tail.lower, tail.upper)
+        if sign_of(to_exact(high) - delta) > 0:
+            return n + 1, sign_of(to_exact(low) - delta) > 0
+    return 1, True
 
 
 def float_tails(
-    chain: Chain, event: Event, delta: float, budget: float, progress: Progress
+    chain: Chain, event: Event, top: int, delta: float, budget: float, progress: Progress
 ) -> tuple[Floats, Floats]:
-    """Lower and upper bounds on the tail after 1, 2, …, n − 1 transitions, close down to δ."""
-    unit, last = gcd(*event.keys), event.n - 1
-    level = min(max(0, event.target // event.n), max(event.keys) + unit)
+    """Lower and upper bounds on the tail at the event's mean after 1, 2, …, n transitions.
+
+    The rewards are rounded to `top` levels. Apart from that, the bounds are close down to δ.
+    """
+    last = event.n
 
     def balls() -> list[list[arb]]:
         rows = [chain.start(), *chain.transition().tolist()]
         return [[accurate(ball, 60) for ball in row] for row in rows]
 
-    steps = [key // unit for key in event.keys]
-    walk = Walk(with_enough_bits(balls, 128), steps, last, delta * 2**-50, budget)
+    walk = Walk(with_enough_bits(balls, 128), event.steps(top), last, delta * 2**-50, budget)
+    thresholds = np.array(list(event.thresholds(top, range(1, last + 1))), dtype=object)
+    thresholds = thresholds.clip(0, last * top + 1).astype(np.int64)
     lows, highs = np.empty((2, last))
     for done in range(0, last, walk.stride):
         if done:
             walk.advance()
         end = min(last, done + walk.stride)
-        needed = [-((event.doubt - n * level) // unit) for n in range(done + 1, end + 1)]
-        tails = walk.tails_ahead(np.array(needed))
-        lows[done:end] = tails * (1 - walk.rounding)
-        highs[done:end] = (tails + walk.dropped) * (1 + walk.rounding)
+        needed, sure = walk.tails_ahead(thresholds[done:end]).T
+        lows[done:end] = sure * (1 - walk.rounding)
+        highs[done:end] = (needed + walk.dropped) * (1 + walk.rounding)
         progress(end, last)
     return lows, highs

@@ -5,35 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
-from math import ceil, inf, log2, sqrt
+from math import ceil, inf, log2
 
-from flint import arb, arb_poly, ctx, fmpz_mat
-from gmpy2 import mpz
+from flint import arb, ctx, fmpz_mat
 
-from mbproof.bounds.routes.chain import MAX_STEPS, Chain, exact_number
+from mbproof.bounds.routes.chain import MAX_STEPS, Chain
 from mbproof.bounds.routes.common import TooMuchWork
 from mbproof.bounds.routes.enclosure import MAX_DIGITS, TailEnclosure
 from mbproof.bounds.routes.floats import float_tail
 from mbproof.bounds.routes.fourier import fourier_tail, point_work
 from mbproof.bounds.routes.lattice import Event, Lattice, greatest_sum
-from mbproof.bounds.routes.polynomial import (
-    head_coefficients,
-    head_work,
-    is_tiny,
-    polynomial_tail,
-    polynomial_work,
-    tiny_tail,
-)
-from mbproof.bounds.routes.walk import step_work
-from mbproof.bounds.tail_table import fractions, table_tail, table_work
+from mbproof.bounds.routes.polynomial import Paths, polynomial_work
+from mbproof.bounds.routes.walk import walk_work
+from mbproof.bounds.tail_table import table_tail, table_work
 from mbproof.errors import InputError, whole_number
-from mbproof.model import Model
-from mbproof.model.numbers import Exact, to_ball, to_exact
+from mbproof.model import Model, ModelLike
+from mbproof.model.numbers import Exact, to_exact
 from mbproof.model.precision import with_enough_bits
-from mbproof.precise.digits import accurate, floor_of, power_of_two, real_above, real_below
+from mbproof.precise.digits import accurate, real_above, real_below
 from mbproof.progress import Progress, unreported
 
-MAX_LATTICE = 100_000
 # Work is estimated from sizes alone, in units of about a nanosecond, so results are reproducible.
 USUAL_WORK = 6e9
 MAX_WORK = 6e10
@@ -45,7 +36,7 @@ Tail = Fraction | TailEnclosure
 
 
 def tail_probability(
-    model: Model,
+    model: ModelLike,
     n: int,
     mean: object,
     theta: object = 0,
@@ -58,19 +49,42 @@ def tail_probability(
     effort: float = 1,
     progress: Progress | None = None,
 ) -> Tail:
-    """Pr(S_n ≥ n·mean) under P_θ, or Pr(S_n ≤ n·mean) if `lower`; S_n = f(X_1) + … + f(X_n).
+    """Pr(S_n ≥ n·mean) under P_θ, where S_n = f(X_1) + … + f(X_n).
 
-    `start` is a state's index or name, a list of probabilities, or "stationary". A float means
-    the decimal that it prints as.
+    Parameters
+    ----------
+    model : Model or family
+    n : int
+        The number of transitions.
+    mean : number or str
+        The average reward of a step. A float means the decimal that it prints as.
+    theta : number or str, default 0
+        The member of the family; 0 is P itself.
+    start : int, str or sequence, default 0
+        A state's index or name, a list of probabilities, or "stationary".
+    lower : bool, default False
+        Whether to give Pr(S_n ≤ n·mean).
+    digits : int, optional
+        How many digits the ends of an enclosure must share. By default they share 30, or fewer
+        where those are past the limit on work (many states, or rewards off a coarse lattice).
+    wider : bool, default False
+        Whether fewer digits than `digits` are better than an `InputError`.
+    exact : bool, optional
+        True works ten times as long for a `Fraction` and refuses otherwise; False always encloses.
+    effort : float, default 1
+        Multiplies the limits on work.
+    progress : callable, optional
+        Called with (done, total).
 
-    The result is a `Fraction` if θ = 0, P and the start are rational, and a few seconds suffice.
-    Otherwise it is a rigorous `TailEnclosure` whose ends agree to `digits` digits, 30 by default.
-    Where those are past the limit on work (many states, or rewards off a coarse lattice) it is
-    wider, unless `digits` was given and `wider` is not set: then the call is refused.
-    `exact=True` works ten times as long for a `Fraction` and refuses otherwise; `exact=False`
-    always encloses. `effort` multiplies the limits on work.
+    Returns
+    -------
+    Fraction or TailEnclosure
+        A `Fraction` if θ = 0, P and the start are rational, and a few seconds suffice. Otherwise
+        a rigorous enclosure.
 
-    >>> tail_probability(Model([["7/10", "3/10"], ["2/5", "3/5"]]), n=10, mean="4/5")
+    Examples
+    --------
+    >>> tail_probability(load("two_state"), n=10, mean="4/5")
     Fraction(4192479, 78125000)
     """
     n = whole_number("n", n, 1, MAX_STEPS)
@@ -78,7 +92,7 @@ def tail_probability(
     if not 0 < effort < inf:
         raise InputError("effort must be a positive number")
     chain = Chain(model, theta, start)
-    event = Event.of(model.exact_f, n, exact_level(model, mean), -1 if lower else 1)
+    event = Event.of(chain.model.exact_f, n, exact_level(chain.model, mean), -1 if lower else 1)
     tail = _Tail(chain, event, effort, progress or unreported)
     if exact and chain.why_irrational:
         raise InputError(f"this tail is not rational, as {chain.why_irrational}; ask for digits")
@@ -87,7 +101,7 @@ def tail_probability(
         if rational is not None:
             return rational
         if exact:
-            raise InputError(f"the exact tail is past the limit on work; {tail.mend}, or enclose")
+            raise InputError(f"the exact tail is past the limit on work; {tail.hint}, or enclose")
     return tail.enclosure(places, wider or digits is None)
 
 
@@ -96,7 +110,7 @@ def exact_level(model: Model, mean: object) -> Exact:
     for reward in model.reward_range:
         if isinstance(mean, float) and mean == float(reward):
             return reward
-    return to_exact(exact_number(mean))
+    return to_exact(mean)
 
 
 @dataclass(frozen=True)
@@ -107,13 +121,13 @@ class _Tail:
     progress: Progress
 
     @property
-    def mend(self) -> str:
+    def hint(self) -> str:
         fine = self.event.top > 10 * self.chain.model.size
         return "use a smaller n" + (", or round the rewards to fewer digits" if fine else "")
 
     @cached_property
     def lattices(self) -> list[Lattice]:
-        return self.event.lattices(MAX_LATTICE)
+        return self.event.lattices()
 
     @property
     def trivial(self) -> int | None:
@@ -124,29 +138,22 @@ class _Tail:
         return 0 if event.target > event.n * max(event.keys) + event.doubt else None
 
     def rational(self, budget: float) -> Fraction | None:
+        """None if over budget or ambiguous."""
         if self.trivial is not None:
             return Fraction(self.trivial)
-        if (part := self._weight(budget * self.effort)) is None:
-            return None
-        whole = mpz(self.chain.denominator) ** self.event.n * sum(self.chain.start_weights)
-        return fractions([part], int(whole))[0]
-
-    def _weight(self, budget: float) -> int | None:
-        """The event's weight in whole numbers; None if that is too dear, or in doubt."""
         chain, n, lattice = self.chain, self.event.n, self.lattices[-1]
         size, row_sum, by_polynomial = chain.model.size, chain.denominator, inf
         if lattice.needed == lattice.sure:
-            if is_tiny(size, row_sum, lattice.top, n):
-                return tiny_tail(chain.weights, chain.start_weights, lattice.steps, n, lattice.sure)
             by_polynomial = polynomial_work(size, row_sum, lattice.top, n, lattice.sure)
         by_table = table_work(self.event, size, n * log2(row_sum) / 96)
-        if min(by_table, by_polynomial) > budget:
+        if min(by_table, by_polynomial) > budget * self.effort:
             return None
-        weights, start = chain.weights, chain.start_weights
+        weights, start, ambiguous = chain.weights, chain.start_weights, 0
         if by_polynomial <= by_table:
-            return polynomial_tail(weights, start, lattice.steps, n, lattice.sure, self.progress)
-        part, doubted = table_tail(fmpz_mat(weights), start, self.event, self.progress)
-        return None if doubted else int(part)
+            part = Paths(weights, start, lattice.steps, n, self.progress).tail(lattice.sure)
+        else:
+            part, ambiguous = table_tail(fmpz_mat(weights), start, self.event, self.progress)
+        return None if ambiguous else Fraction(int(part), row_sum**n * sum(start))
 
     def enclosure(self, digits: int, wider: bool) -> TailEnclosure:
         if self.trivial is not None:
@@ -157,7 +164,7 @@ class _Tail:
                 return found
         if not wider:
             raise InputError(
-                f"these digits are past the limit on work; ask for fewer, or {self.mend}"
+                f"these digits are past the limit on work; ask for fewer, or {self.hint}"
             )
         # Wider enclosures: floats, then ever coarser lattices.
         usual, finest = USUAL_WORK * self.effort, self.lattices[-1]
@@ -172,25 +179,20 @@ class _Tail:
             for route in routes:
                 with suppress(TooMuchWork):
                     return route()
-        raise InputError(f"this tail is past the limit on work; {self.mend}")
+        raise InputError(f"this tail is past the limit on work; {self.hint}")
 
     def _to_all_digits(self, bits: int) -> TailEnclosure:
-        """The cheapest route first, each within the work that stepping is known to need."""
+        """The cheapest route first, each within the work that the table is known to need."""
         finest, budget = self.lattices[-1], USUAL_WORK * self.effort
         by_table = table_work(self.event, self.chain.model.size, 10 + bits / 8)
         if finest.needed == finest.sure:
             budget = MAX_WORK * self.effort
-            by_tilt = self._tilt_work(finest, bits)
-            by_fourier, allowed = self._fourier_work(finest, bits), min(budget, by_table, by_tilt)
+            by_fourier, allowed = self._fourier_work(finest, bits), min(budget, by_table)
             if bits <= _WIDE_BITS and self._float_work(finest) < min(by_fourier, allowed):
                 with suppress(TooMuchWork):
                     return self._by_floats(finest, bits, allowed)
-            if by_fourier < allowed:
-                with suppress(TooMuchWork):
-                    return self._by_fourier(finest, bits, allowed)
-            if by_tilt <= allowed:
-                with suppress(TooMuchWork):
-                    return self._enclose(lambda: self._by_tilt(finest, bits), bits)
+            with suppress(TooMuchWork):
+                return self._by_fourier(finest, bits, allowed)
         if by_table > budget:
             raise TooMuchWork
         return self._enclose(lambda: self._by_table(bits), bits)
@@ -200,16 +202,8 @@ class _Tail:
         points = _SETUP_POINTS + min(n * lattice.top / 2, 8 * lattice.top + bits / 2)
         return points * point_work(len(lattice.steps), n, bits)
 
-    def _tilt_work(self, lattice: Lattice, bits: int) -> float:
-        n, size, row_sum = self.event.n, len(lattice.steps), self.chain.denominator
-        if not row_sum or lattice.top != self.event.top:
-            return inf
-        return head_work(size, row_sum, lattice.top, n, n * lattice.top - lattice.sure + 1, bits)
-
     def _float_work(self, lattice: Lattice) -> float:
-        n, size = self.event.n, len(lattice.steps)
-        width = lattice.top * min(n / 2, 4 * sqrt(n))
-        return n * step_work(size, lattice.top, width) + 1e6 + size**2 * (15_000 + 40 * size)
+        return walk_work(len(lattice.steps), lattice.top, self.event.n)
 
     def _by_floats(self, lattice: Lattice, bits: int, budget: float) -> TailEnclosure:
         if self._float_work(lattice) > budget:
@@ -226,36 +220,10 @@ class _Tail:
 
         return self._enclose(ends, 64)
 
-    def _by_tilt(self, lattice: Lattice, bits: int) -> tuple[arb, arb]:
-        """Whole weights under P, times the likelihood ratio exp(θS_n − nA(θ)) v(X_n)/v(X_0).
-
-        Steps count down from the event's own end, so that nothing is subtracted.
-        """
-        chain, n, top = self.chain, self.event.n, lattice.top
-        tilt, kept = chain.family.enclosures.at(chain.theta), bits + 4
-        right = [accurate(entry, kept) for entry in tilt.vectors[1]]
-        unit = min(map(arb.lower, right)) * power_of_two(-kept)
-        scaled = [entry / unit for entry in right]
-        if not all(entry < power_of_two(4 * kept) for entry in scaled):
-            raise TooMuchWork
-        ends = [floor_of(entry.mid()) for entry in scaled]
-        error = max((entry / end - 1).abs_upper() for entry, end in zip(scaled, ends, strict=True))
-        falls, length = [top - step for step in lattice.steps], n * top - lattice.sure + 1
-        heads = head_coefficients(chain.weights, ends, falls, n, length, self.progress)
-        first, last = (chain.model.exact_f[falls.index(fall)] for fall in (0, top))
-        gain = (tilt.theta * to_ball(last - first) / top).exp()
-        total = arb(0)
-        for share, head, entry in zip(chain.start(), heads, scaled, strict=True):
-            if not share.is_zero():
-                total += share * arb_poly(list(map(int, head)))(gain) / entry
-        growth = tilt.theta * to_ball(first) - tilt.log_perron - arb(chain.denominator).log()
-        total *= (n * growth).exp() * arb(1, error)
-        return accurate(total, bits), total
-
     def _by_table(self, bits: int) -> tuple[arb, arb]:
         chain = self.chain
-        sure, doubted = table_tail(chain.transition(), chain.start(), self.event, self.progress)
-        return accurate(arb(sure), bits), accurate(arb(sure + doubted), bits)
+        sure, ambiguous = table_tail(chain.transition(), chain.start(), self.event, self.progress)
+        return accurate(arb(sure), bits), accurate(arb(sure + ambiguous), bits)
 
     def _by_fourier(self, lattice: Lattice, bits: int, budget: float) -> TailEnclosure:
         chain, n, steps = self.chain, self.event.n, lattice.steps

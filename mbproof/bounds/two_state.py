@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import sympy
 
-from mbproof.model import Model
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.numbers import is_zero, sign_of, to_sympy
 from mbproof.report.verdict import Check, Verdict
 
@@ -30,12 +30,27 @@ def cross_ratio(model: Model) -> Expr:
     return P[0, 0] * P[1, 1] / (P[0, 1] * P[1, 0])
 
 
-def prove_two_state(model: Model, constant: Expr = None, spread: Expr = None) -> Check:
+def prove_two_state(model: ModelLike, constant: Expr = None, spread: Expr = None) -> Check:
     """Decide C* = `constant` and Γ = `spread` wherever the parameters make P positive.
 
-    Each is an expression in the model's symbols, or a `Max` of such. The defaults are the
-    explicit C and max(k, 1/k).
+    Parameters
+    ----------
+    model : Model or family
+    constant, spread : SymPy expression, optional
+        In the model's symbols, or a `Max` of such. The defaults are the explicit C and
+        max(k, 1/k), where k = P(0,0) P(1,1) / (P(0,1) P(1,0)).
+
+    Returns
+    -------
+    Check
+        Proved, refuted at a trial point, undecided, or not applicable.
+
+    Examples
+    --------
+    >>> prove_two_state(load("two_state"), constant=2).evidence
+    'at p = 1/10, q = 1/10, C* is 9, not 2'
     """
+    model = model_of(model)
     statement = "C* = {} and Γ = {}".format(
         "C" if constant is None else constant, "max(k, 1/k)" if spread is None else spread
     )

@@ -1,8 +1,6 @@
 """`mbproof tail`: an exact tail beside its bounds, and the steps that a given δ needs."""
 
 import re
-from contextlib import suppress
-from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -13,11 +11,7 @@ from mbproof.cli.options import Output, json_option, model_options, number_list,
 from mbproof.errors import InputError, whole_number
 
 if TYPE_CHECKING:
-    from mbproof.bounds.study import Study
     from mbproof.model import Model
-
-# Past this many steps a fraction fills screens, and costs far more than an enclosure.
-_LONG_PATH = 4_000
 
 
 @click.command()
@@ -38,7 +32,7 @@ _LONG_PATH = 4_000
 @click.option(
     "--exact/--enclose",
     default=None,
-    help="Insist on a fraction, or on an enclosure.  [default: a fraction up to n = 4,000]",
+    help="Print the whole fraction, however long; or never look for one.",
 )
 @click.option("--figure/--no-figure", default=True, help="Draw the figure into reports/.")
 @click.option("--pdf/--no-pdf", default=True, help="Save the figure as PDF beside the PNG.")
@@ -67,7 +61,7 @@ def command(
     """
     from mbproof.bounds.routes.enclosure import MAX_DIGITS
     from mbproof.bounds.study import study_tail
-    from mbproof.bounds.study_text import document
+    from mbproof.bounds.study.document import document
     from mbproof.files.typed import with_decimal_point
     from mbproof.files.writing import write_all
 
@@ -76,7 +70,6 @@ def command(
     if figure:
         output.require_writable()
     n = None if steps is None else _count(steps)
-    encloses_first = exact is None and n is not None and n > _LONG_PATH
     with terminal.progress("Computing the tail") as progress:
         study = study_tail(
             model,
@@ -87,53 +80,24 @@ def command(
             delta=None if delta is None else with_decimal_point(delta),
             lower=lower,
             digits=whole_number("--digits", digits, 1, MAX_DIGITS),
-            exact=False if encloses_first else exact,
+            exact=exact,
             progress=progress,
         )
-        if n and encloses_first and getattr(study.tail, "digits", 0) < digits:
-            with suppress(InputError):
-                tail = study.tail_at(n, digits, exact=None, progress=progress)
-                study = replace(study, tail=tail, why_no_tail=None)
     files = {}
     if figure:
         with terminal.progress("Drawing"):
-            from mbproof.bounds.study_figure import tail_figure
-
             settings = study.mean, study.theta, study.law, study.lower, study.n, delta
             name = output.name(model, "tail", *settings)
-            images = tail_figure(study, ("png", "pdf") if pdf else ("png",))
+            drawn = study.figure()
+            images = {kind: drawn.image(kind) for kind in (["png", "pdf"] if pdf else ["png"])}
         files = {output.folder / "reports" / f"{name}.{k}": image for k, image in images.items()}
         write_all(files)
     if as_json:
-        terminal.print_json(document(study, digits) | {"files": list(map(str, files))})
+        terminal.print_json(document(study) | {"files": list(map(str, files))})
         return
-    _show(study, digits)
+    terminal.show(study.describe())
     if files:
         terminal.print_paths(files)
-
-
-def _show(study: "Study", digits: int) -> None:
-    from mbproof.bounds import study_text as text
-    from mbproof.model.numbers import exact_text
-
-    terminal.say(text.setting_text(study) + "\n")
-    event = text.event_text(study, study.n)
-    if isinstance(study.tail, Fraction):
-        fraction, rounded = exact_text(study.tail), text.tail_text(study.tail, digits)
-        terminal.say(f"{event} = {fraction}\n{'':{len(event)}} ≈ {rounded}\n", wrap=False)
-    elif study.tail is not None:
-        sign = "=" if study.tail.upper == 0 else "≈"
-        terminal.say(f"{event} {sign} {text.tail_text(study.tail, digits)} (certified)\n")
-    elif study.why_no_tail:
-        terminal.say(f"{event} is undecided: {study.why_no_tail}.\n")
-    terminal.print_table(*text.table(study))
-    terminal.say("\nEach bound is prefactor × exp(−n × rate), rounded in the safe direction.")
-    if any(bound.applies and bound.name.endswith("-type") for bound in study.bounds.values()):
-        terminal.say("A “-type” bound is the form proved in the manual, after those authors.")
-    for line in text.not_applicable(study):
-        terminal.say(line)
-    if study.plan is not None:
-        terminal.heading(text.plan_text(study, study.plan))
 
 
 def _count(text: str) -> int:

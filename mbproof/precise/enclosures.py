@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
+from operator import mul
 
 import numpy as np
 from flint import arb, ctx, fmpq, fmpq_mat
@@ -77,7 +78,9 @@ class Enclosures:
 
     def mean(self, tilt: BallMember) -> arb:
         mean = tilt.mean
-        vanishes = mean.contains(_ZERO) and tilt.theta == 0 and self._is_resting_mean(Fraction(0))
+        vanishes = (
+            mean.contains(_ZERO) and tilt.theta == 0 and self._is_stationary_mean(Fraction(0))
+        )
         return _ZERO if vanishes else mean
 
     def kl_rate(self, theta: Exact, lam: Exact) -> arb:
@@ -115,7 +118,7 @@ class Enclosures:
         for sign in (-1, 1):
             if mean == self._end(sign):
                 return Dual(sign * arb.pos_inf(), -self._root_on_extreme_cycles(sign).log())
-        if self._is_resting_mean(mean):
+        if self._is_stationary_mean(mean):
             return Dual(arb(0), arb(0))
         visited = [arb(0)]
         try:
@@ -186,22 +189,19 @@ class Enclosures:
             largest = largest.max(enclose_perron(rows).root)
         return largest
 
-    def _is_resting_mean(self, mean: Exact) -> bool:
+    def _is_stationary_mean(self, mean: Exact) -> bool:
         """Whether μ(0) = mean, which for rational data is the only source of exact zeros."""
         return (
             self.model.is_rational
             and self.excess(self.at(Fraction(0)), mean).contains(0)
-            and mean == self._resting_mean
+            and mean == sum(map(mul, self.exact_stationary, self.model.exact_f))
         )
 
     @cached_property
-    def _resting_mean(self) -> Fraction:
+    def exact_stationary(self) -> list[Fraction]:
+        """π for a rational P, as the one solution of π (I − P + 11ᵀ) = 1ᵀ."""
         size = self.model.size
-        generator = [[fmpq(*p.as_integer_ratio()) for p in row] for row in self.model.exact_P]
-        # π is the solution of π (I − P + 11ᵀ) = 1ᵀ.
-        system = fmpq_mat(
-            [[1 + (x == y) - generator[x][y] for x in range(size)] for y in range(size)]
-        )
-        rewards = fmpq_mat([[fmpq(*f.as_integer_ratio()) for f in self.model.exact_f]])
-        mean = (rewards * system.solve(fmpq_mat(size, 1, [1] * size)))[0, 0]
-        return Fraction(int(mean.p), int(mean.q))
+        P = [[fmpq(*p.as_integer_ratio()) for p in row] for row in self.model.exact_P]
+        system = fmpq_mat([[1 + (x == y) - P[x][y] for x in range(size)] for y in range(size)])
+        shares = system.solve(fmpq_mat(size, 1, [1] * size)).entries()
+        return [Fraction(int(share.p), int(share.q)) for share in shares]

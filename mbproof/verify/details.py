@@ -3,15 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from inspect import getdoc
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from mbproof.bounds.ratio.figure import constant_figure
-from mbproof.bounds.sharp import constants
-from mbproof.bounds.study_figure import tail_figure
+from mbproof.bounds.sharp import constant_figure, constants
 from mbproof.model import Model
 from mbproof.report.blocks import Block, Figure, Heading, Paragraph, Strong, Table, Text
 from mbproof.report.figures.curves import draw_estimates, draw_ratios
@@ -90,19 +89,10 @@ def _numbers(model: Model, finding: Finding) -> Iterator[Block]:
         yield Table([*map(with_symbols, table.columns)], rows)
     if finding.study is not None:
         caption = "One tail under P from its stationary law, beside every bound that applies."
-        yield _Drawn(
-            name, with_symbols(caption), lambda _: tail_figure(finding.study, ["pdf"])["pdf"]
-        )
+        yield replace(finding.study.figure(), key=name, caption=with_symbols(caption))
     if name == "lemma-11" and finding.verdict is Verdict.CERTIFIED and model.size <= _CURVE_STATES:
         caption = "The largest ratio of two entries of the right vector."
-        yield _Drawn(name, caption, lambda _: constant_figure(model, constants(model)))
-
-
-class _Drawn(Figure):
-    """For the figures that come as bytes."""
-
-    def image(self, kind="pdf"):
-        return self.draw(kind)
+        yield replace(constant_figure(model, constants(model)), key=name, caption=caption)
 
 
 def _cell(value: float | str) -> Text:

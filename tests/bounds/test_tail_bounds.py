@@ -9,7 +9,15 @@ from flint import arb, ctx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbproof import InputError, Model, PreciseFamily, load, tail_bounds, tail_probability
+from mbproof import (
+    InputError,
+    Model,
+    PreciseFamily,
+    load,
+    study_tail,
+    tail_bounds,
+    tail_probability,
+)
 from mbproof.bounds.routes.chain import Chain
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.spectrum import absolute_gap, is_reversible, spectral_gap
@@ -201,10 +209,42 @@ def test_planning_encloses_the_tail_at_every_n(model, share, stretch, lower):
     model = Model(model.exact_P, [f + stretch - 1 if f == most else f for f in model.exact_f])
     mean = least + (max(model.exact_f) - least) * Fraction(share, 10)
     event = Event.of(model.exact_f, 48, mean, -1 if lower else 1)
-    lows, highs = float_tails(Chain(model), event, 1e9, 1e9, lambda done, total: None)
+    lows, highs = float_tails(Chain(model), event, event.top, 1e9, 1e9, lambda done, total: None)
     for n, (low, high) in enumerate(zip(lows, highs, strict=True), 1):
         assert Fraction(low) <= tail_probability(model, n, mean, lower=lower) <= Fraction(high)
         assert high - low < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("f", "mean", "delta"),
+    [
+        ([0, "sqrt(2)", 2], "1.9", "1e-2"),
+        ([0, "sqrt(2)", 2], "sqrt(2)", "1e-6"),
+        ([0, "0.123456789", 1], "1/2", "1e-4"),
+        ([0, 1 / 3, 1], "2/3", "1e-5"),
+        ([0, "1e-30", 1], "1/2", "1e-3"),
+    ],
+)
+def test_rewards_off_a_coarse_lattice_are_planned(f, mean, delta):
+    model = Model(load("three_state").exact_P, f)
+    horizon = tail_bounds(model, mean)["pointwise"].steps_for(delta)
+    above = [n for n in range(1, horizon) if tail_probability(model, n, mean) > Fraction(delta)]
+    plan = study_tail(model, mean, delta=delta).plan
+    assert (plan.by_tail, plan.is_least) == (max(above, default=0) + 1, True)
+
+
+def test_a_tail_that_cannot_be_told_from_delta_is_not_called_the_last_excess():
+    model = Model([["1/sqrt(2)", "1 - 1/sqrt(2)"], ["1/2", "1/2"]])
+    study = study_tail(model, 0, delta="1/32")
+    assert (study.plan.by_tail, study.plan.is_least) == (11, False)
+    assert "could not be told from δ" in str(study)
+
+
+@pytest.mark.parametrize("delta", ["1e-250", 1e-250])
+def test_the_least_delta_is_itself_allowed(delta):
+    assert steps_for_tail(COIN, 1, delta) == 831  # 250 log2(10) = 830.5
+    with pytest.raises(InputError, match="1e-250 or more"):
+        steps_for_tail(COIN, 1, "0.999e-250")
 
 
 def test_a_tail_equal_to_delta_is_small_enough():

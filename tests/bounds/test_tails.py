@@ -10,14 +10,13 @@ from flint import arb, arb_mat, ctx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbproof import InputError, Model, load
-from mbproof.bounds import tails
+from mbproof import InputError, Model, PreciseFamily, load, steps_for_tail, study_tail
 from mbproof.bounds.routes import fourier as tail_fourier
-from mbproof.bounds.routes import polynomial as tail_polynomial
 from mbproof.bounds.routes.chain import Chain
 from mbproof.bounds.routes.floats import float_tail
 from mbproof.bounds.routes.lattice import Event
-from mbproof.bounds.tail_table import fractions, sum_table, sum_tables
+from mbproof.bounds.routes.polynomial import Paths
+from mbproof.bounds.tail_table import sum_table, sum_tables
 from mbproof.bounds.tails import tail_probability
 from mbproof.model.numbers import to_ball, to_exact
 from mbproof.strategies import models
@@ -77,24 +76,22 @@ def test_any_model_against_enumeration(model, n, share, lower):
     assert expected in tail_probability(model, n, mean, start=1, lower=lower, exact=False)
 
 
-@pytest.mark.parametrize("works", [(0, 1), (1, 0)], ids=["stepping", "doubling"])
-@given(model=small_chains(), n=st.integers(1, 25), share=shares, lower=st.booleans())
-def test_both_polynomial_routes(works, model, n, share, lower):
-    mean, start = mean_within(model, share), [Fraction(1, model.size)] * model.size
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tail_polynomial, "_works", lambda *sizes: works)
-        patch.setattr(tails, "is_tiny", lambda *sizes: False)
-        found = tail_probability(model, n, mean, start=start, lower=lower)
-    assert found == plain_tail(model.exact_P, model.exact_f, start, n, mean, lower)
+@pytest.mark.parametrize("doubling", [False, True])
+@given(model=small_chains(), n=st.integers(1, 25), share=shares)
+def test_both_polynomial_routes(doubling, model, n, share):
+    mean, chain = mean_within(model, share), Chain(model)
+    event = Event.of(model.exact_f, n, mean, 1)
+    lattice, start = event.on_lattice(event.top), [Fraction(1, model.size)] * model.size
+    paths = Paths(chain.weights, [1] * model.size, lattice.steps, n, silent)
+    found = Fraction(paths.tail(lattice.sure, doubling), model.size * chain.denominator**n)
+    assert found == plain_tail(model.exact_P, model.exact_f, start, n, mean, False)
 
 
 @given(small_chains(), st.integers(150, 400), shares, st.booleans())
 def test_the_fourier_sum_encloses_the_exact_tail(model, n, share, lower):
     mean = mean_within(model, share)
     exact = tail_probability(model, n, mean, lower=lower, exact=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tails, "head_work", lambda *sizes: np.inf)
-        enclosure = tail_probability(model, n, mean, lower=lower, exact=False, digits=20)
+    enclosure = tail_probability(model, n, mean, lower=lower, exact=False, digits=20)
     assert exact in enclosure
     assert to_exact(enclosure.upper) - to_exact(enclosure.lower) <= exact / 10**20
 
@@ -325,27 +322,19 @@ def test_digits_past_the_limit_on_work_give_a_wider_enclosure():
 
 
 @given(small_chains(), st.integers(1, 9), shares, st.sampled_from(["-7", "1/2"]), st.booleans())
-def test_whole_weights_tilted_enclose_the_tail(model, n, share, theta, lower):
+def test_any_member_is_enclosed_at_few_digits(model, n, share, theta, lower):
     mean, start = mean_within(model, share), [Fraction(1, model.size)] * model.size
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tails, "head_work", lambda *sizes: 0)
-        # So few digits make the rounding of v the whole error.
-        found = tail_probability(model, n, mean, theta, start, lower=lower, digits=1)
+    found = tail_probability(model, n, mean, theta, start, lower=lower, digits=1)
     with mpmath.workdps(80):
         expected = plain_tail(tilted_chain(model, theta), model.exact_f, start, n, mean, lower)
         assert found.lower - 1e-60 <= expected <= found.upper + 1e-60
 
 
-@pytest.mark.parametrize("power", [5, 2000])
-def test_fractions_are_in_lowest_terms(power):
-    parts = [0, 7, 6**power, 10**power]
-    for found, part in zip(fractions(parts, 10**power), parts, strict=True):
-        expected = Fraction(part, 10**power)
-        assert (found.as_integer_ratio(), hash(found)) == (
-            expected.as_integer_ratio(),
-            hash(expected),
-        )
-        assert type(found.numerator) is type(found.denominator) is int
+def test_a_family_stands_for_its_model():
+    family = PreciseFamily(THREE)
+    assert tail_probability(family, 5, 1) == tail_probability(THREE, 5, 1)
+    assert sum_table(family, 2).sums == sum_table(THREE, 2).sums
+    assert steps_for_tail(family, 1, 0.01) == study_tail(family, 1, delta=0.01).plan.steps
 
 
 def test_no_resonance_is_skipped():

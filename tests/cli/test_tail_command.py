@@ -1,17 +1,13 @@
 import json
-from decimal import Decimal
 from fractions import Fraction
 
 import mpmath
 import pytest
 from click.testing import CliRunner
 from gmpy2 import mpq
-from hypothesis import given
-from hypothesis import strategies as st
 
 from mbproof import Model, load, tail_probability
 from mbproof.bounds.study import study_tail
-from mbproof.bounds.study_text import DOWN, NEAREST, UP, decimal
 from mbproof.cli.main import main
 
 
@@ -36,6 +32,13 @@ def test_planning_needs_no_n(tmp_path):
     assert tail_probability(hamilton, 1001, "1/2") < 1e-6 < tail_probability(hamilton, 1000, "1/2")
 
 
+def test_a_notebook_shows_what_the_terminal_does():
+    study = study_tail(load("two_state"), "4/5", n=10, delta=1e-3)
+    printed = run("two_state", "--mean", "4/5", "--n", "10", "--delta", "1e-3", "--no-figure")
+    assert str(study) in printed.stdout
+    assert all(part in study._repr_markdown_() for part in ("0.0536637", "| rate |", "image/png"))
+
+
 def test_json():
     found = document("two_state", "--mean", "0.8", "--n", "10", "--delta", "0.001")
     assert found["tail"] == {
@@ -51,7 +54,7 @@ def test_json():
 
 def test_the_rewards_and_the_start_are_named():
     printed = run("land_of_oz", "--mean", "3/2", "--delta", "1e-3", "--no-figure").stdout
-    assert "f(rain) = 0, f(nice) = 1, f(snow) = 2" in printed
+    assert "rain → 0, nice → 1, snow → 2" in printed
     assert "From state rain, Pr(" in printed
 
 
@@ -63,9 +66,12 @@ def test_the_figure_has_every_point_of_a_large_chain():
     assert tail_probability(study.model, 11, "3/5") in curve[11]
 
 
-def test_a_rational_past_pythons_limit_on_digits_is_printed_whole():
-    result = run("hamilton", "--mean", "1/2", "--n", "2000", "--no-figure")
-    printed = result.stdout.splitlines()[4].split(" = ")[1]
+def test_the_decimal_comes_first_and_a_long_fraction_only_on_request():
+    short = run("two_state", "--mean", "4/5", "--n", "10", "--no-figure").stdout
+    assert "Pr(S_10 / 10 ≥ 0.8) ≈ 0.0536637 (exactly 4192479/78125000)" in short
+    arguments = "hamilton", "--mean", "1/2", "--n", "2000", "--no-figure"
+    assert max(map(len, run(*arguments).stdout.split())) < 100
+    printed = max(run(*arguments, "--exact").stdout.split(), key=len)
     assert len(printed) > 2 * 4300
     assert mpq(printed) == tail_probability(load("hamilton"), 2000, "1/2")
 
@@ -136,21 +142,6 @@ def test_bad_input(arguments, message):
     result = run("two_state", "--mean", "4/5", "--no-figure", *arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
-
-
-@given(st.fractions(min_value=0), st.integers(-1500, 1500), st.integers(2, 40))
-def test_decimals_round_in_the_direction_asked(fraction, exponent, digits):
-    value = fraction * Fraction(10) ** exponent
-    low, near, high = (Fraction(Decimal(decimal(value, digits, r))) for r in (DOWN, NEAREST, UP))
-    assert low <= value <= high
-    assert low <= near <= high
-    assert high - low <= 2 * value / 10 ** (digits - 1)
-
-
-def test_decimals_read_well():
-    values = ("1", "1000", "999.96", "0.00012", "1e-6", "1234567", "0")
-    shown = [decimal(Fraction(value), 4) for value in values]
-    assert shown == ["1", "1000", "1000", "0.00012", "1e-6", "1.235e6", "0"]
 
 
 def test_a_long_path_is_enclosed_unless_a_fraction_is_asked_for():

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ _STEPS = 48
 _MAX_OCTAVES = 70
 
 
-@dataclass(frozen=True)
-class RatioCurve:
+class RatioCurve(NamedTuple):
     """Points to draw, in order of θ. The curve first leaves 1 at about |θ| = `inner_scale`."""
 
     thetas: tuple[float, ...]

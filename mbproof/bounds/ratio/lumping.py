@@ -6,7 +6,7 @@ from fractions import Fraction
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, ranks
 
-MAX_LUMPED_STATES = 32
+_MAX_LUMPED_STATES = 32
 
 
 def lumped(model: Model) -> tuple[Model, list[int]]:
@@ -15,7 +15,7 @@ def lumped(model: Model) -> tuple[Model, list[int]]:
     States merge if they have one reward and step into each class with one probability. Then the
     smaller chain's positive eigenvector, repeated over each class, is that of `model`.
     """
-    if model.size > MAX_LUMPED_STATES or not model.is_rational:
+    if model.size > _MAX_LUMPED_STATES or not model.is_rational:
         return model, list(range(model.size))
     classes = ranks(model.exact_f)
     while (count := max(classes) + 1) < model.size:

@@ -7,11 +7,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, fmpz_mat
+from flint import arb, arb_mat
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted
-from mbproof.model import Model
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.entries import as_list
 from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact, to_float
 from mbproof.precise import PreciseFamily
@@ -20,21 +20,23 @@ from mbproof.precise.digits import accurate
 STATIONARY = "stationary"
 MAX_STEPS = 10**12
 
-_ZERO, _ONE = Fraction(0), Fraction(1)
-
 
 class Chain:
-    """`law` is None for the member's own stationary law.
+    """`law` is None for the member's own stationary law."""
 
-    `denominator` is common to all entries of P, and 0 if one is irrational.
-    """
+    def __init__(self, model: ModelLike, theta: object = 0, start: object = 0) -> None:
+        self.model = model_of(model)
+        self.family = _family_of(self.model)
+        self.theta = self.family.exact_theta(theta)
+        self.law = _starting_law(self.model, start)
 
-    def __init__(self, model: Model, theta: object = 0, start: object = 0) -> None:
-        self.model = model
-        self.family, self.denominator = _prepared(model)
-        is_zero = type(theta) is int and not theta
-        self.theta = _ZERO if is_zero else self.family.exact_theta(exact_number(theta))
-        self.law = _starting_law(model, start)
+    @cached_property
+    def denominator(self) -> int:
+        """The least common denominator of P, or 0 if an entry is irrational."""
+        entries = [entry for row in self.model.exact_P for entry in row]
+        if not all(isinstance(entry, Fraction) for entry in entries):
+            return 0
+        return lcm(*{entry.denominator for entry in entries})
 
     @property
     def starts(self) -> NDArray[np.bool_]:
@@ -54,19 +56,15 @@ class Chain:
     @property
     def weights(self) -> list[list[int]]:
         """A rational P times its denominator."""
-        return _whole_weights(self.model)
+        scale = self.denominator
+        return [[p.numerator * (scale // p.denominator) for p in row] for row in self.model.exact_P]
 
     @cached_property
     def start_weights(self) -> list[int]:
         """Whole numbers in proportion to a rational starting law."""
-        if self.law is not None:
-            scale = lcm(*(share.denominator for share in self.law))
-            return [share.numerator * (scale // share.denominator) for share in self.law]
-        size, whole, weights = self.model.size, self.denominator, self.weights
-        # π (I − P + 11ᵀ) = 1ᵀ has the one solution π.
-        system = [[1 + whole * (x == y) - weights[x][y] for x in range(size)] for y in range(size)]
-        solution: Any = fmpz_mat(system).solve(fmpz_mat(size, 1, [1] * size))
-        return [int(weight) for weight in solution.numer_denom()[0].entries()]
+        law = self.law or self.family.enclosures.exact_stationary
+        scale = lcm(*(share.denominator for share in law))
+        return [int(share * scale) for share in law]
 
     # These are balls at the working precision.
 
@@ -84,26 +82,9 @@ class Chain:
 
 
 @lru_cache(maxsize=8)
-def _prepared(model: Model) -> tuple[PreciseFamily, int]:
-    """Kept between calls, as the family remembers its solves."""
-    family, P = PreciseFamily(model, digits=30), model.exact_P
-    if not all(isinstance(entry, Fraction) for row in P for entry in row):
-        return family, 0
-    return family, lcm(*(lcm(*(entry.denominator for entry in row)) for row in P))
-
-
-@lru_cache(maxsize=8)
-def _whole_weights(model: Model) -> list[list[int]]:
-    scale = _prepared(model)[1]
-    return [[p.numerator * (scale // p.denominator) for p in row] for row in model.exact_P]
-
-
-_read = lru_cache(maxsize=16)(to_exact)
-
-
-def exact_number(value: object) -> object:
-    """Text as an exact number, remembered since a loop over n would spend a quarter on reading."""
-    return _read(value) if type(value) is str else value
+def _family_of(model: Model) -> PreciseFamily:
+    """Cached, because the family caches its solves."""
+    return PreciseFamily(model, digits=30)
 
 
 def _finite(balls: list[arb]) -> list[arb]:
@@ -125,7 +106,7 @@ def _starting_law(model: Model, start: Any) -> tuple[Exact, ...] | None:
     if isinstance(start, Integral) and not isinstance(start, bool):
         if not 0 <= int(start) < model.size:
             raise InputError(f"there is no state {start}; they count from 0 to {model.size - 1}")
-        return tuple([_ONE if x == start else _ZERO for x in range(model.size)])
+        return tuple(Fraction(int(x == start)) for x in range(model.size))
     law = [to_exact(share) for share in as_list(start, "a starting law")]
     if len(law) != model.size:
         raise InputError(f"the starting law has {len(law)} entries for {model.size} states")

@@ -9,19 +9,33 @@ from mbproof.bounds.enclosure import Enclosure
 from mbproof.model.numbers import to_ball, to_exact
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import Real, ball_of
+from mbproof.report.numbers import number_text
 
 MAX_DIGITS = 10_000
 
 
 @dataclass(frozen=True)
 class TailEnclosure(Enclosure):
-    """`lower` ≤ the probability ≤ `upper`. `float` and mpmath read it as its `midpoint`."""
+    """`lower` ≤ the probability ≤ `upper`. `float` and mpmath read it as its `midpoint`.
+
+    Attributes
+    ----------
+    lower, upper : mpmath.mpf
+        Rigorous ends, which carry all their digits whatever `mp.dps` is.
+
+    Examples
+    --------
+    >>> tail = tail_probability(load("two_state"), n=10, mean="4/5", exact=False)
+    >>> float(tail), tail.digits >= 30, "4192479/78125000" in tail
+    (0.0536637312, True, True)
+    """
 
     lower: Real
     upper: Real
 
     @property
     def midpoint(self) -> Real:
+        """The middle of the interval, as an mpmath number."""
         return mpmath.ldexp(mpmath.fadd(self.lower, self.upper, prec=self._bits), -1)
 
     @property
@@ -51,5 +65,5 @@ class TailEnclosure(Enclosure):
 
     def __repr__(self) -> str:
         shown = min(self.digits + 4, self._bits // 3)
-        ends = (mpmath.nstr(end, shown) for end in (self.lower, self.upper))
+        ends = number_text(self.lower, shown, "down"), number_text(self.upper, shown, "up")
         return "TailEnclosure(lower={}, upper={})".format(*ends)

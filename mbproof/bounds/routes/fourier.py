@@ -4,17 +4,17 @@ Let F(z) = E z^S and T(t) = Pr(S ≥ t), for a sum S of whole steps. On the N po
 z_j = e^(τ + 2πij/N), τ > 0, the mean of F(z_j) z_j^(−t) / (1 − 1/z_j) is Σ_k T(t + kN) e^(τkN).
 The term k = 0 is wanted. Chernoff's bound at a smaller and at a larger τ encloses the others, the
 aliases, and a norm bound that holds on whole arcs lets most of the points be skipped.
-docs/reference/tails.md has the proofs. Floats only choose τ, N and the norm; any choice is valid.
+docs/proofs/tails.md has the proofs. Floats only choose τ, N and the norm; any choice is valid.
 """
 
 from collections.abc import Sequence
 from itertools import count
 from math import ceil, exp, expm1, inf, log, sqrt
-from typing import Any
+from operator import mul
 
 from flint import acb, acb_mat, arb, arb_mat, fmpq
 
-from mbproof.bounds.routes.common import TooMuchWork, golden_section
+from mbproof.bounds.routes.common import TooMuchWork, balanced, golden_section, tilted_rows
 from mbproof.progress import Progress
 
 _PROBES = 24
@@ -58,11 +58,9 @@ class _Sum:
         self.ones = arb_mat([[1] for _ in steps])
         self.least_damping = 1 / (n * max(steps))
 
-    def tilted(self, damping: float) -> arb_mat:
-        return self.matrix * arb_mat(_diagonal([(arb(damping) * s).exp() for s in self.steps]))
-
     def chernoff(self, damping: float) -> arb:
-        moment = (self.start * self.tilted(damping) ** self.n * self.ones)[0, 0]
+        tilted = arb_mat(tilted_rows(self.matrix, self.steps, damping))
+        moment = (self.start * tilted**self.n * self.ones)[0, 0]
         return moment * (-arb(damping) * self.threshold).exp()
 
     def log_chernoff(self, damping: float) -> float:
@@ -118,13 +116,11 @@ class _Circle:
 
     def __init__(self, paths: _Sum, damping: float, points: int, allowed: arb) -> None:
         self.paths, self.points, self.inverse_radius = paths, points, arb(-damping).exp()
-        n, tilted = paths.n, paths.tilted(damping)
-        scales = _rough_perron_vector(tilted, n)
+        n = paths.n
+        matrix, scales, growth = balanced(tilted_rows(paths.matrix, paths.steps, damping))
         inverses = [1 / scale for scale in scales]
-        balanced = arb_mat(_diagonal(inverses)) * tilted * arb_mat(_diagonal(scales))
-        growth = _largest((balanced * paths.ones).entries())
-        self.matrix = acb_mat(balanced / growth)
-        self.start = acb_mat(paths.start * arb_mat(_diagonal(scales)))
+        self.rows = acb_mat(matrix).tolist()
+        self.start = acb_mat([list(map(mul, paths.start.entries(), scales))])
         self.end = acb_mat([[inverse] for inverse in inverses])
         self.factor = growth**n * (-arb(damping) * paths.threshold).exp()
         largest_term = self.factor * abs(sum(self.start.entries(), acb(0))) * _largest(inverses)
@@ -160,7 +156,7 @@ class _Circle:
         """The real part of a term, or 0 if it is negligible with how many of the next are too."""
         n, size = self.paths.n, len(self.paths.steps)
         turns = [self._turn(index * step) for step in self.paths.steps]
-        powers, reach = [self.matrix * acb_mat(_diagonal(turns))], -1
+        powers, reach = [acb_mat([list(map(mul, row, turns)) for row in self.rows])], -1
         for level, norm in enumerate(self.norms):
             if level:
                 powers.append(powers[-1] * powers[-1])
@@ -183,19 +179,6 @@ class _Circle:
     def _turn(self, index: int) -> acb:
         sine, cosine = arb.sin_cos_pi_fmpq(fmpq(2 * (index % self.points), self.points))
         return acb(cosine, sine)
-
-
-def _rough_perron_vector(matrix: arb_mat, n: int) -> list[arb]:
-    """A positive exact vector that the matrix nearly scales; the shift serves periodic chains."""
-    size = matrix.nrows()
-    power = 2 ** (64 * n * size).bit_length()
-    root = sum((matrix**power).entries(), arb(0)) ** (arb(1) / power)
-    shifted = (matrix + arb_mat(_diagonal([root] * size))).mid()
-    return [sum(row, arb(0)).upper() for row in (shifted**power).tolist()]
-
-
-def _diagonal(entries: Sequence[Any]) -> list[list[Any]]:
-    return [[0] * x + [entry] + [0] * (len(entries) - x - 1) for x, entry in enumerate(entries)]
 
 
 def _largest(balls: Sequence[arb]) -> arb:

@@ -1,17 +1,18 @@
 """The event S_n ≥ nμ in whole numbers: exactly on a fine lattice, or bracketed on a coarse one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import comb, gcd, lcm
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.model.numbers import Exact, settle, to_ball, to_sympy
 from mbproof.model.precision import working_bits
+from mbproof.precise.digits import floor_of
 
+MAX_LEVELS = 100_000
 _IRRATIONAL_BITS = 400
 _UNREACHED = -(2**61)
 
@@ -59,22 +60,28 @@ class Event:
         levels = len(set(self.keys))
         return min(self.top * comb(self.n + 1, 2) + self.n, comb(self.n + levels, levels))
 
-    def on_lattice(self, top: int) -> Lattice:
-        """Each reward rounded to one of the levels 0 to `top`, with the rounding accounted for."""
+    def steps(self, top: int) -> tuple[int, ...]:
+        """Each reward rounded to one of the levels 0 to `top`."""
         span = max(self.keys)
-        steps = tuple((2 * key * top + span) // (2 * span) for key in self.keys)
-        errors = [key * top - step * span for key, step in zip(self.keys, steps, strict=True)]
-        on_a_level = not any(errors) and self.target * top % span == 0
-        doubt = 0 if on_a_level else self.doubt
-        needed = (self.target - doubt) * top - self.n * max(errors)
-        sure = (self.target + doubt) * top - self.n * min(errors)
-        return Lattice(steps, -(-needed // span), -(-sure // span))
+        return tuple((2 * key * top + span) // (2 * span) for key in self.keys)
 
-    def lattices(self, limit: int) -> list[Lattice]:
-        """Lattices of up to `limit` levels, each finer and closer than the one before."""
-        if self.top <= min(limit, 16):
-            return [self.on_lattice(self.top)]
-        tops = np.arange(1, min(limit, self.top) + 1)
+    def thresholds(self, top: int, lengths: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """A `Lattice`'s `needed` and `sure` for the same mean over each of these lengths."""
+        span, level = max(self.keys), self.target // self.n * top
+        errors = [k * top - step * span for k, step in zip(self.keys, self.steps(top), strict=True)]
+        least, most = min(errors), max(errors)
+        for n in lengths:
+            doubt = self.doubt * top if least or most or n * level % span else 0
+            yield -((doubt - n * (level - most)) // span), -((n * (least - level) - doubt) // span)
+
+    def on_lattice(self, top: int) -> Lattice:
+        return Lattice(self.steps(top), *next(self.thresholds(top, [self.n])))
+
+    def tops(self) -> list[int]:
+        """The numbers of levels at which the rewards fit a lattice better than any coarser one."""
+        if self.top <= 16:
+            return [self.top]
+        tops = np.arange(1, min(MAX_LEVELS, self.top) + 1)
         above, below = np.zeros(len(tops)), np.zeros(len(tops))
         for key in set(self.keys):
             scaled = tops * (key / max(self.keys))
@@ -83,9 +90,11 @@ class Event:
         misfit = np.maximum(above - below, 1e-15 * tops) / tops
         best = np.minimum.accumulate(misfit)
         records = {1, *tops[1:][misfit[1:] < 0.99 * best[:-1]].tolist()}
-        if self.top <= limit:
-            records.add(self.top)
-        found = [self.on_lattice(top) for top in sorted(records)]
+        return sorted(records | {self.top} if self.top <= MAX_LEVELS else records)
+
+    def lattices(self) -> list[Lattice]:
+        """Ever finer lattices, up to the first that decides the event."""
+        found = list(map(self.on_lattice, self.tops()))
         decisive = [index for index, lattice in enumerate(found) if lattice.needed == lattice.sure]
         return found[: decisive[0] + 1] if decisive else found
 
@@ -113,8 +122,8 @@ def whole_keys(values: Sequence[Exact], n: int) -> tuple[list[int], int]:
     bits = _IRRATIONAL_BITS + base.bit_length() + int(1.5 * max(sizes))
     with working_bits(2 * bits):
         balls = [to_ball(term) * 2**bits for term in terms]
-        lows = [_whole(ball.lower().floor()) for ball in balls]
-        slack = max(_whole(b.upper().ceil()) - low for b, low in zip(balls, lows, strict=True))
+        lows = [floor_of(ball.lower()) for ball in balls]
+        slack = max(-floor_of(-b.upper()) - low for b, low in zip(balls, lows, strict=True))
     room = base ** len(terms)
     codes = [low * room + base**place for place, low in enumerate(lows)]
     keys = [sum(int(a * scale) * code for a, code in zip(row, codes, strict=True)) for row in rows]
@@ -138,7 +147,3 @@ def greatest_sum(
 def _advance(row: NDArray[np.int64], matrix: NDArray[np.int64]) -> NDArray[np.int64]:
     best = (row[:, None] + matrix).max(axis=0)
     return np.where(best < 0, _UNREACHED, best)
-
-
-def _whole(ball: Any) -> int:
-    return int(ball.unique_fmpz())

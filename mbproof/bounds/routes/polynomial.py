@@ -5,87 +5,25 @@ paths whose steps add up to s. Only the coefficients on the shorter side of the 
 formed, and the last product never is: a partial sum of its coefficients is a dot product.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from math import log2
-from operator import lshift, mul
+from operator import gt, mul
 from typing import Any
 
-from flint import fmpz, fmpz_mat, fmpz_poly
+from flint import fmpz, fmpz_poly
 from gmpy2 import f_mod_2exp, mpz, unpack
 
 from mbproof.progress import Progress
 
 Polys = list[fmpz_poly]
-Weights = Sequence[Sequence[int]]
 # Coefficients of pairs of polynomials whose products add up to start·M^n·1.
 Halves = Iterator[tuple[list[Any], list[Any]]]
 
 
-def polynomial_tail(
-    weights: Weights,
-    start: Sequence[int],
-    steps: Sequence[int],
-    n: int,
-    threshold: int,
-    progress: Progress,
-) -> int:
-    """The weight of the paths of n transitions whose steps add up to `threshold` or more.
-
-    All rows of `weights` have the same sum, and the least step is 0.
-    """
-    top = max(steps)
-    above = n * top - threshold + 1
-    if above <= threshold:
-        return _head(weights, start, [top - step for step in steps], n, above, progress)
-    whole = int(mpz(sum(weights[0])) ** n * sum(start))
-    return whole - _head(weights, start, steps, n, threshold, progress)
-
-
-def is_tiny(size: int, row_sum: int, top: int, n: int) -> bool:
-    """Whether `tiny_tail` is quicker than even choosing among the other routes."""
-    return size**3 * (16 + (n * n * top * row_sum.bit_length() >> 7)) ** 2 < 200_000
-
-
-def tiny_tail(
-    weights: Weights, start: Sequence[int], steps: Sequence[int], n: int, threshold: int
-) -> int:
-    """`polynomial_tail` from one power of M(z), at a z = 2^slot past the sum of all coefficients.
-
-    The digits of a number in base z add up to its remainder modulo z − 1.
-    """
-    slot = (sum(start) * sum(weights[0]) ** n).bit_length() + 1
-    shifts = [slot * step for step in steps]
-    power = fmpz_mat([list(map(lshift, row, shifts)) for row in weights]) ** n
-    packed = int(sum((fmpz_mat([start]) * power).entries()))
-    return int((packed >> slot * threshold) % ((1 << slot) - 1))
-
-
-def head_coefficients(
-    weights: Weights,
-    ends: Sequence[int],
-    steps: Sequence[int],
-    n: int,
-    length: int,
-    progress: Progress,
-) -> list[list[Any]]:
-    """The coefficients of M(z)^n·ends below z^length, for each start."""
-    slot = (max(ends) * mpz(sum(weights[0])) ** n).bit_length()
-    shifted, vector = _shifter(steps, slot, length), list(map(mpz, ends))
-    for done in range(n):
-        vector = _times(weights, shifted(vector))
-        progress(done + 1, n)
-    return [unpack(entry, slot) for entry in vector]
-
-
-def head_work(size: int, row_sum: int, top: int, n: int, length: int, bits: int) -> float:
-    """About how many nanoseconds `head_coefficients` takes, for ends of that many bits."""
-    limbs = min(length, n * top / 2) * (n * log2(row_sum) + bits) / 64
-    return n * size * (size + 2) * (200 + limbs * (1 + log2(row_sum) / 64))
-
-
 def polynomial_work(size: int, row_sum: int, top: int, n: int, threshold: int) -> float:
-    """About how many nanoseconds `polynomial_tail` takes."""
+    """About how many nanoseconds `Paths.tail` takes."""
     return min(_works(size, row_sum, top, n, min(threshold, n * top - threshold + 1)))
 
 
@@ -102,81 +40,93 @@ def _works(size: int, row_sum: int, top: int, n: int, length: int) -> tuple[floa
     return stepping + last, doubling + last
 
 
-def _head(
-    weights: Weights,
-    start: Sequence[int],
-    steps: Sequence[int],
-    n: int,
-    length: int,
-    progress: Progress,
-) -> int:
-    """The weight of the paths whose steps add up to less than `length`."""
-    if length <= 0:
-        return 0
-    stepping, doubling = _works(len(steps), sum(weights[0]), max(steps), n, length)
-    if stepping <= doubling:
-        halves = _halves_by_stepping(weights, start, steps, n, length, progress)
-    else:
-        halves = _Doubling(weights, steps, length).halves(start, n, progress)
-    total = 0
-    for left, right in halves:
-        partial = list(accumulate(right)) or [0]
-        partial += partial[-1:] * (length - len(partial))
-        total += sum(map(mul, left, reversed(partial)))
-    return int(total)
+@dataclass(frozen=True)
+class Paths:
+    """The paths of n transitions. All rows of `weights` have one sum, and the least step is 0."""
+
+    weights: Sequence[Sequence[int]]
+    start: Sequence[int]
+    steps: Sequence[int]
+    n: int
+    progress: Progress
+
+    def tail(self, threshold: int, doubling: bool | None = None) -> int:
+        """The weight of those whose steps add up to `threshold` or more.
+
+        By default the cheaper of stepping and doubling is used.
+        """
+        top = max(self.steps)
+        above = self.n * top - threshold + 1
+        if above <= threshold:
+            return replace(self, steps=[top - step for step in self.steps])._head(above, doubling)
+        return int(self._whole(self.n)) - self._head(threshold, doubling)
+
+    def _whole(self, n: int) -> Any:
+        return mpz(sum(self.weights[0])) ** n * sum(self.start)
+
+    def _head(self, length: int, doubling: bool | None) -> int:
+        """The weight of those whose steps add up to less than `length`."""
+        if length <= 0:
+            return 0
+        if doubling is None:
+            doubling = gt(
+                *_works(len(self.steps), sum(self.weights[0]), max(self.steps), self.n, length)
+            )
+        total = 0
+        for left, right in _Doubling(self, length).halves() if doubling else self._halves(length):
+            partial = list(accumulate(right)) or [0]
+            partial += partial[-1:] * (length - len(partial))
+            total += sum(map(mul, left, reversed(partial)))
+        return int(total)
+
+    def _halves(self, length: int) -> Halves:
+        """By stepping. A polynomial is held as its value at a power of 2 past its coefficients."""
+        half = self.n - self.n // 2
+        slot = self._whole(half).bit_length()
+
+        def shifted(vector: list[Any]) -> list[Any]:
+            pairs = zip(vector, self.steps, strict=True)
+            return [f_mod_2exp(entry << slot * step, slot * length) for entry, step in pairs]
+
+        left, right = list(map(mpz, self.start)), [mpz(1)] * len(self.steps)
+        for done in range(half):
+            left = shifted(_times(zip(*self.weights, strict=True), left))
+            if done < self.n // 2:
+                right = _times(self.weights, shifted(right))
+            self.progress(done + 1, half)
+        return ((unpack(a, slot), unpack(b, slot)) for a, b in zip(left, right, strict=True))
 
 
-def _halves_by_stepping(
-    weights: Weights,
-    start: Sequence[int],
-    steps: Sequence[int],
-    n: int,
-    length: int,
-    progress: Progress,
-) -> Halves:
-    """Each polynomial is one integer, its value at a power of 2 that no coefficient reaches."""
-    slot = (sum(start) * mpz(sum(weights[0])) ** (n - n // 2)).bit_length()
-    shifted, columns = _shifter(steps, slot, length), list(zip(*weights, strict=True))
-    left, right = list(map(mpz, start)), [mpz(1)] * len(steps)
-    for done in range(n - n // 2):
-        left = shifted(_times(columns, left))
-        if done < n // 2:
-            right = _times(weights, shifted(right))
-        progress(done + 1, n - n // 2)
-    return ((unpack(a, slot), unpack(b, slot)) for a, b in zip(left, right, strict=True))
-
-
-def _shifter(steps: Sequence[int], slot: int, length: int) -> Callable[[list[Any]], list[Any]]:
-    """Multiplies each state's packed polynomial by z^step, modulo z^length."""
-    shifts, kept = [slot * step for step in steps], repeat(slot * length)
-    return lambda vector: list(map(f_mod_2exp, map(lshift, vector, shifts), kept))
-
-
-def _times(matrix: Weights, vector: list[Any]) -> list[Any]:
+def _times(matrix: Iterable[Sequence[int]], vector: list[Any]) -> list[Any]:
     return [sum(map(mul, vector, row)) for row in matrix]
 
 
 class _Doubling:
     """Powers of M(z) modulo z^length."""
 
-    def __init__(self, weights: Weights, steps: Sequence[int], length: int) -> None:
-        self.columns = [list(map(fmpz, column)) for column in zip(*weights, strict=True)]
-        self.steps, self.length, self.size = steps, length, len(steps)
+    def __init__(self, paths: Paths, length: int) -> None:
+        self.columns = [list(map(fmpz, column)) for column in zip(*paths.weights, strict=True)]
+        self.paths, self.steps, self.length, self.size = (
+            paths,
+            paths.steps,
+            length,
+            len(paths.steps),
+        )
 
-    def halves(self, start: Sequence[int], n: int, progress: Progress) -> Halves:
+    def halves(self) -> Halves:
         """By Cayley–Hamilton M^(n//2) = Σ c_i(z) M^i: a squaring takes k²/2 products, not k³."""
         recurrence = self._recurrence()
         power = _constants([1] + [0] * (self.size - 1))
-        bits = f"{n // 2:b}"
+        bits = f"{self.paths.n // 2:b}"
         for done, bit in enumerate(bits):
             power = self._reduce(_constants([0] * int(bit)) + self._square(power), recurrence)
-            progress(4**done, 2 * 4 ** (len(bits) - 1))
-        row, early = _constants(start), []
+            self.paths.progress(4**done, 2 * 4 ** (len(bits) - 1))
+        row, early = _constants(self.paths.start), []
         for _ in range(2 * self.size):
             early.append(_total(row))
             row = self._forward(row)
         for i, left in enumerate(power):
-            yield left.coeffs(), self._dot(power, early[i + n % 2 :]).coeffs()
+            yield left.coeffs(), self._dot(power, early[i + self.paths.n % 2 :]).coeffs()
 
     def _forward(self, row: Polys) -> Polys:
         moved = (_total(list(map(mul, row, column))) for column in self.columns)

@@ -6,11 +6,10 @@ No row of the matrix sums past 1, so what is dropped as too unlikely, or underfl
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import isqrt
+from math import isqrt, sqrt
 
 import numpy as np
 from flint import arb
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mbproof.bounds.routes.common import TooMuchWork
@@ -20,13 +19,18 @@ Floats = NDArray[np.float64]
 
 _MAX_ENTRIES = 10**7
 _UNDERFLOW = 1e-280  # more than floats can flush to zero in all the work that could ever be done
-# While states × greatest step is this small, one matrix product makes a whole stride.
+# While states × greatest step is this small, convolutions make a whole stride at once.
 _MAX_LEAP_SIZE = 16
-_LEAP_ORDER = 144
+_LEAP_SPAN = 128
 
 
-def step_work(size: int, top: int, width: float) -> float:
-    """About how many nanoseconds one transition takes."""
+def walk_work(size: int, top: int, n: int) -> float:
+    """About how many nanoseconds n transitions of a centred walk take, with its preparation."""
+    width = top * min(n / 2, 4 * sqrt(n))
+    return n * _step_work(size, top, width) + 1e6 + size**2 * (15_000 + 40 * size)
+
+
+def _step_work(size: int, top: int, width: float) -> float:
     if size * top <= _MAX_LEAP_SIZE:
         return size * top * (700 + size * width / 2)
     return 8000 + size * (600 + width * (3 + size / 12))
@@ -50,7 +54,7 @@ class Walk:
         self._size, self._top = size, top = len(steps), max(steps)
         self._leaps = size * top <= _MAX_LEAP_SIZE
         if self._leaps:
-            self.stride = max(1, min(_LEAP_ORDER // (size * top), isqrt(n)))
+            self.stride = max(1, min(_LEAP_SPAN // top, isqrt(n)))
         else:
             self.stride = max(1, min(8, isqrt(_MAX_ENTRIES // (size * top))))
         floats = np.array([[float(accurate(ball, 60)) for ball in row] for row in rows])
@@ -84,16 +88,16 @@ class Walk:
         self.done += count
 
     def tails_ahead(self, thresholds: NDArray[np.int64]) -> Floats:
-        """[j] is the weight of sums from `thresholds[j]` up, j + 1 transitions from now."""
+        """[j, i] is the weight of sums from `thresholds[j, i]` up, j + 1 transitions from now."""
         ahead, width = self._ahead[0][:, : len(thresholds)], self.weights.shape[1]
         beyond = np.zeros((self._size, width + 1))
         np.cumsum(self.weights[:, ::-1], axis=1, out=beyond[:, width - 1 :: -1])
-        needed = (thresholds - self.least)[:, None] - np.arange(ahead.shape[2])
-        return np.asarray(np.einsum("xju,xju->j", ahead, beyond.take(needed, 1, mode="clip")))
+        needed = (thresholds - self.least)[..., None] - np.arange(ahead.shape[2])
+        return np.asarray(np.einsum("xju,xjiu->ji", ahead, beyond.take(needed, 1, mode="clip")))
 
     def _spend(self, count: int) -> None:
         width = self.weights.shape[1] + self.stride * self._top
-        work = step_work(self._size, min(self._top, _MAX_ENTRIES), min(width, _MAX_ENTRIES))
+        work = _step_work(self._size, min(self._top, _MAX_ENTRIES), min(width, _MAX_ENTRIES))
         if work * (self._n - self.done) > self._budget or self._size * width > _MAX_ENTRIES:
             raise TooMuchWork("following the tail itself over all n is past the limit on work")
         self._budget -= work * count
@@ -118,20 +122,6 @@ class Walk:
             laws[:, j, : ends.shape[2]] = ends.sum(axis=1)
         return laws, ends
 
-    @cached_property
-    def _toeplitz(self) -> Floats:
-        """From (sum, state) within one span of sums to (sum, state) within that and the next."""
-        size, span = self._size, self.stride * self._top
-        padded = np.zeros((size, 3 * span, size))
-        padded[:, span - 1 : 2 * span] = self._ahead[1].transpose(0, 2, 1)
-        windows = sliding_window_view(padded.reshape(size, -1), 2 * span * size, axis=1)
-        rows = windows[:, (span - 1) * size :: -size]
-        return np.ascontiguousarray(rows.transpose(1, 0, 2)).reshape(span * size, -1)
-
     def _leap(self) -> Floats:
-        order, count = len(self._toeplitz), self.weights.size
-        spans = np.zeros((-(-count // order) + 1, order))
-        spans.reshape(-1, self._size)[: self.weights.shape[1]] = self.weights.T
-        moved = spans @ self._toeplitz
-        moved[1:, :order] += moved[:-1, order:]
-        return moved[:, :order].reshape(-1, self._size).T
+        by_end = self._ahead[1].transpose(1, 0, 2)
+        return np.array([sum(map(np.convolve, self.weights, laws)) for laws in by_end])

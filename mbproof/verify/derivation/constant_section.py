@@ -6,11 +6,19 @@ from typing import Any
 
 import sympy
 
-from mbproof.bounds.enclosure import Enclosure, rounded_outward
-from mbproof.bounds.sharp import DEFAULT_TOLERANCE, Ratio, Supremum, constants, stranded_state
+from mbproof.bounds.enclosure import Enclosure
+from mbproof.bounds.sharp import (
+    DEFAULT_TOLERANCE,
+    Ratio,
+    Supremum,
+    constant_figure,
+    constants,
+    stranded_state,
+)
 from mbproof.bounds.two_state import cross_ratio, explicit_terms, prove_two_state
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, exact_text, to_ball, to_sympy
+from mbproof.report.numbers import number_text
 from mbproof.report.renderers.escape import Tex
 from mbproof.report.renderers.tex import Part, render
 from mbproof.report.verdict import Check, Verdict
@@ -68,10 +76,8 @@ def constant_section(model: Model, prefix: Tex) -> Part:
             "k": Tex(sympy.latex(cross_ratio(model))),
         }
     if model.has_values:
-        from mbproof.bounds.ratio.figure import constant_figure
-
         found = constants(model)
-        figures["constant"] = constant_figure(model, found)
+        figures["constant"] = constant_figure(model, found).image()
         values |= {
             "found": found,
             "settings": _settings(model),
@@ -122,8 +128,7 @@ def _is_narrow(enclosure: Enclosure) -> bool:
 
 
 def _ends(enclosure: Enclosure, digits: int) -> tuple[str, str]:
-    lower, upper = rounded_outward(enclosure, digits)
-    return f"{lower:.{digits}g}", f"{upper:.{digits}g}"
+    return number_text(enclosure.lower, digits, "down"), number_text(enclosure.upper, digits, "up")
 
 
 def _number_tex(text: str) -> Tex:
