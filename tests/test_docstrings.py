@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from enum import EnumType
 from functools import cached_property
 
 import pytest
@@ -43,7 +44,9 @@ for owner, kind in list(DOCUMENTED.items()):
 
 
 def arguments_of(value):
-    if inspect.isclass(value) and not inspect.isfunction(value.__init__):
+    if isinstance(value, EnumType) or (
+        inspect.isclass(value) and not inspect.isfunction(value.__init__)
+    ):
         return []
     names = inspect.signature(value).parameters if callable(value) else ()
     return [name for name in names if name not in ("self", "cls") and not name.startswith("_")]

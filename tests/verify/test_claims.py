@@ -251,12 +251,12 @@ def test_a_spent_budget_is_undecided():
 
 
 @pytest.mark.parametrize(
-    ("threshold", "verdict"), [(1, EVIDENCE), (Fraction(1, 10), REFUTED), (1000, UNDECIDED)]
+    ("threshold", "verdict"), [(1, EVIDENCE), (Fraction(1, 4), REFUTED), (1000, UNDECIDED)]
 )
 def test_the_deviation_bound_is_simulated_where_exact_tails_are_too_short(threshold, verdict):
-    sticky = load(matrix="0.99 0.01; 0.01 0.99")
-    finding = CLAIMS["uniform-deviation"].run(shallow(sticky, threshold=Fraction(threshold)))
-    assert finding.verdict is verdict and "exact tails" not in finding.evidence
+    case = shallow("two_state", effort=0.004, threshold=Fraction(threshold))
+    finding = CLAIMS["uniform-deviation"].run(case)
+    assert finding.verdict is verdict and "transitions" in finding.evidence
 
 
 def test_the_slack_of_the_explicit_constant():

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+from mbproof.report.blocks import Code, Math, Strong, Text, pieces
+from mbproof.report.prose import with_symbols
+
 
 class Tex(str):
     """Text that is already LaTeX. Templates escape everything else."""
@@ -39,6 +42,7 @@ _TEXT = (
     | {sign: "\\" + sign for sign in "#$%&_{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", '"': r"\texttt{\char34}"}
 )
+_FONTS: dict[type, str] = {Code: r"\texttt", Strong: r"\textbf"}
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
                     "`'^~=u.\"rHvc", strict=True))  # fmt: skip
 
@@ -47,26 +51,30 @@ def escape(value: object) -> Tex:
     """A character that TeX's standard fonts lack is shown by its code point."""
     if isinstance(value, Tex):
         return value
-    pieces: list[str] = []
+    parts: list[str] = []
     unbroken = 0
     for character in unicodedata.normalize("NFC", re.sub(r"\s", " ", str(value))):
-        pieces.append(_character(character))
+        parts.append(_character(character))
         unbroken = 0 if character == " " else unbroken + 1
         if unbroken > 24:  # a long number or name may break anywhere
-            pieces.append(r"\allowbreak{}")
-    return Tex(re.sub(r"([-,])(?=\1)", r"\1{}", "".join(pieces)))
+            parts.append(r"\allowbreak{}")
+    return Tex(re.sub(r"([-,])(?=\1)", r"\1{}", "".join(parts)))
 
 
 def mathy(text: object) -> Tex:
-    """As `escape`, for a sentence with formulas in it: lone letters and minus signs are math."""
-    letter = (
-        r"(?<![A-Za-zÀ-ž0-9_'’.\\{-])(?:[B-HJ-Zb-z]|A(?! [a-z]{2}))(?![A-Za-zÀ-ž0-9_'’]|\.[a-z])"
-    )
-    signed = re.sub(r"(?<![^\s(\[])-(?=[\d∞ ])", "−", str(text))
-    pieces = re.split(f"({letter})", signed)
-    return Tex(
-        "".join(rf"\ensuremath{{{p}}}" if i % 2 else escape(p) for i, p in enumerate(pieces))
-    )
+    """As `escape`, for a sentence with formulas in it."""
+    return latex_text(with_symbols(str(text)))
+
+
+def latex_text(text: Text) -> Tex:
+    return Tex("".join(map(_piece, pieces(text))))
+
+
+def _piece(piece: str | Math) -> str:
+    if isinstance(piece, Math):
+        return f"${piece.latex}$"
+    font = _FONTS.get(type(piece))
+    return f"{font}{{{escape(piece)}}}" if font else escape(piece)
 
 
 def _character(character: str) -> str:

@@ -5,24 +5,19 @@ from collections.abc import Sequence
 from mbproof.report.blocks import (
     Block,
     Bullets,
-    Code,
     Equations,
     Figure,
     Heading,
-    Math,
     Paragraph,
-    Strong,
     Table,
-    Text,
     Verbatim,
     filled,
     pieces,
 )
-from mbproof.report.renderers.escape import Tex, escape
+from mbproof.report.renderers.escape import Tex, escape, latex_text
 from mbproof.report.renderers.tex import Part
 
 _LONGEST_UNWRAPPED = 24
-_FONTS: dict[type, str] = {Code: r"\texttt", Strong: r"\textbf"}
 
 
 def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
@@ -32,17 +27,6 @@ def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
         # A blank line before a display would leave a gap above it.
         text += ("\n" if isinstance(block, Equations) else "\n\n") + _block(block, prefix)
     return Part(Tex(text.lstrip()), {b.key: b.image() for b in blocks if isinstance(b, Figure)})
-
-
-def latex_text(text: Text) -> Tex:
-    return Tex("".join(map(_piece, pieces(text))))
-
-
-def _piece(piece: str | Math) -> str:
-    if isinstance(piece, Math):
-        return f"${piece.latex}$"
-    font = _FONTS.get(type(piece))
-    return f"{font}{{{escape(piece)}}}" if font else escape(piece)
 
 
 def _block(block: Block, prefix: str) -> str:
