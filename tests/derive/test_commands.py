@@ -13,7 +13,6 @@ from click.testing import CliRunner
 
 from mbproof import ExactFamily, Model, PreciseFamily, derive_family, load
 from mbproof.cli.main import main
-from mbproof.exact.listing import listing_of
 from mbproof.exact.text.notation import Notation
 from mbproof.model import BUILTINS
 from mbproof.report.renderers import tex
@@ -238,7 +237,7 @@ def test_pasted_formulas_stay_on_the_page(tmp_path):
 
 def test_breaking_a_pasted_formula_loses_no_term():
     document = json.loads(run("eval", "--matrix", FROM_R[1], "--latex", "A", "--json").stdout)
-    listing = listing_of(ExactFamily(load(matrix=FROM_R[1])))
+    listing = ExactFamily(load(matrix=FROM_R[1])).listing
     polynomial = Notation(listing.tilt)(listing.definitions[listing.tilt.root])
     assert polynomial not in document["latex"]
     assert polynomial in document["latex"].replace(" \\\\\n&\\qquad {}", "")

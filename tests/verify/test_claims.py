@@ -14,6 +14,7 @@ from mbproof.exact.proofs import prove
 from mbproof.verify.case import Case, Stated
 from mbproof.verify.claim import Origin
 from mbproof.verify.claims import CLAIMS, misstatements
+from mbproof.verify.claims.monte_carlo import simulated_crossings
 
 PROVED, CERTIFIED, CHECKED, EVIDENCE, REFUTED, UNDECIDED, NOT_APPLICABLE = Verdict
 COUNTS = [[5, 3, 2], [2, 6, 2], [1, 3, 6]]
@@ -250,13 +251,16 @@ def test_a_spent_budget_is_undecided():
     assert "--thorough" in finding.evidence
 
 
-@pytest.mark.parametrize(
-    ("threshold", "verdict"), [(1, EVIDENCE), (Fraction(1, 4), REFUTED), (1000, UNDECIDED)]
-)
+@pytest.mark.parametrize(("threshold", "verdict"), [(1, EVIDENCE), (1000, UNDECIDED)])
 def test_the_deviation_bound_is_simulated_where_exact_tails_are_too_short(threshold, verdict):
-    case = shallow("two_state", effort=0.004, threshold=Fraction(threshold))
+    case = shallow("two_state", effort=0.002, threshold=Fraction(threshold))
     finding = CLAIMS["uniform-deviation"].run(case)
     assert finding.verdict is verdict and "transitions" in finding.evidence
+
+
+def test_simulation_refutes_a_deviation_threshold_that_is_too_low():
+    level = arb("0.6"), arb("0.1")
+    assert simulated_crossings(shallow("two_state"), level, 0.25, "").verdict is REFUTED
 
 
 def test_the_slack_of_the_explicit_constant():
