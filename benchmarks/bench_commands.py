@@ -31,6 +31,8 @@ WARM = [
     ("derive 16.csv --normalize --no-pdf", SYMPY, 0),
     ("eval three_state --theta 1/2", SCIPY, 0),
     ("eval 100.csv --normalize --theta 1/100", SCIPY, 0),
+    ("eval four_state --theta -5:5:0.01 --csv", SCIPY, 0),
+    ("eval 16.csv --normalize --mean 1:14:0.1 --plot rate.png", SYMPY, 0),
     ("eval two_state --latex mean", SYMPY, 0),
     ("tail hamilton --mean 1/2 --delta 1e-6", SYMPY, 0),
     ("tail 12.csv --normalize --mean 7 --n 100000", SYMPY, 0),

@@ -11,7 +11,7 @@ from mbproof.cli import terminal
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.progress import Progress
 from mbproof.report.blocks import Figure, Math, Table
-from mbproof.report.figures.curves import draw_panels
+from mbproof.report.figures.panels import draw_panels
 from mbproof.report.numbers import number_text
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from typing import Any
 from mbproof.bounds.sharp import constant_figure, constants
 from mbproof.model import Model
 from mbproof.report.blocks import Block, Figure, Heading, Paragraph, Strong, Table, Text
-from mbproof.report.figures.curves import draw_estimates, draw_ratios
+from mbproof.report.figures.estimates import draw_estimates
+from mbproof.report.figures.tightness import draw_ratios
 from mbproof.report.numbers import number, number_of_text
 from mbproof.report.prose import paragraphs, with_symbols
 from mbproof.report.verdict import Verdict

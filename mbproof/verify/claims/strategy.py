@@ -125,7 +125,7 @@ def uniform_deviation(case: Case) -> Judgement:
     case.require_conditions()
     constant = constant_bound(case.model, "sharp")
     offset, slope = _half_threshold(case, constant)
-    swept = sweep(case)
+    swept = sweep(case, 1)
     # An arm has made n transitions at t = n + 1 at the earliest.
     levels = [offset + slope * arb(n + 1).log() for n in range(1, swept.steps + 1)]
     # The tails on one side are nested, so the greatest is the probability of crossing at n.

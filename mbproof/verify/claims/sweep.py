@@ -61,7 +61,7 @@ def sums_up_to(model: Model, n: int) -> int:
 
 
 @shared
-def sweep(case: Case, share: float = 1) -> Sweep:
+def sweep(case: Case, share: float) -> Sweep:
     """As far in n as this `share` of the budget reaches."""
     model = case.model
     case.require_mean_varies()

@@ -71,7 +71,7 @@ def theorem_two(case: Case) -> Judgement:
     others.
     """
     case.require_conditions()
-    swept, bound = sweep(case), Bound.of(case.constants.sharp, case.stated.constant, 2)
+    swept, bound = sweep(case, 1), Bound.of(case.constants.sharp, case.stated.constant, 2)
     factors = [bound.least] * case.model.size
     outcome = _against_tails(case, swept, lambda _: factors, bound.uncertainty)
     return replace(outcome, evidence=f"with C = C*, {outcome.evidence}")
@@ -85,7 +85,7 @@ def theorem_two(case: Case) -> Judgement:
 def theorem_two_at_zero(case: Case) -> Judgement:
     r"""At $\theta=0$, Theorem 2 holds with the prefactor $C$."""
     case.require_conditions()
-    swept, bound = sweep(case), Bound.of(case.constants.sharp, case.stated.constant)
+    swept, bound = sweep(case, 1), Bound.of(case.constants.sharp, case.stated.constant)
     factors = [bound.least] * case.model.size
     outcome = _against_tails(
         case, swept, lambda at: None if at.theta else factors, bound.uncertainty
@@ -118,7 +118,7 @@ def pointwise_bound(case: Case) -> Judgement:
     the tail under $P_\theta$ from $x$ is at most $(h(x)/\min h)\,e^{-nD(\mu\,\|\,\mu(\theta))}$;
     likewise the lower tail. It is checked at the means that some member has.
     """
-    swept, enclosures, factor = sweep(case), case.enclosures, to_ball(case.stated.constant)
+    swept, enclosures, factor = sweep(case, 1), case.enclosures, to_ball(case.stated.constant)
 
     @cache
     def right_vector(mean: Exact) -> list[arb]:
