@@ -13,35 +13,27 @@ from mbproof.files.typed import with_decimal_point
 # Tells a label from an entry, which may hold parameters.
 WordTest = Callable[[str], bool]
 
-_REWARD_HEADINGS = ("f", "reward", "rewards", "f(x)")
+REWARD_HEADINGS = ("f", "reward", "rewards", "f(x)")
 _TOTAL_HEADINGS = ("total", "totals", "sum", "all", "row sum", "row total", "grand total")
 _NOTE_HEADING = re.compile(r"(?i)(note|comment|remark|description)s?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?/\d\d?/\d{4}|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
+_ACCOUNTING = re.compile(r"\([\d.,]+\)")
+_GROUPED_BY_SPACES = re.compile(r"\d{1,3}(\s\d{3})+([.,]\d+)?")
 _MAX_TITLES = 10
 
 
 def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict[str, Any]:
     """`P`, and `states`, `f` and `by_columns` where the table shows them."""
-    above = [" ".join(row) for row in rows[:_MAX_TITLES]]
+    titles = rows[:_MAX_TITLES]
     rows = without_margins(rows)
     if len(rows) < 2:
         raise InputError("the file holds no matrix; give one row of P on each line")
-    title = above[at - 1] if (at := _index(above, rows[0])) else ""
-    axes = title, rows[0][0]  # R's table() names the columns above them, the rows in the corner
-    if (
-        len(rows) > 3
-        and is_word(rows[1][0])
-        and not any(rows[1][1:])
-        and rows[1][0] not in rows[0][1:]
-    ):
-        axes = rows[0][0], rows.pop(1)[0]  # pandas names the rows on a line of their own
-    elif len(corner := re.split(r"[\\/]", rows[0][0])) == 2:
-        axes = corner[1], corner[0]
+    axes, rows = _split_axes(titles, rows, is_word)
     heading, rows = _split_heading(_with_labels_first(rows, is_word), is_word)
     if heading:
         heading, *rows = _with_rewards_last(_without_notes([heading, *rows], is_word), is_word)
     labels, first = None, [row[0] for row in rows]
-    extra = heading is not None and heading[-1].lower() in _REWARD_HEADINGS + _TOTAL_HEADINGS
+    extra = heading is not None and heading[-1].lower() in REWARD_HEADINGS + _TOTAL_HEADINGS
     spare = max(map(len, rows)) > len(rows) + extra
     if (heading and (spare or not heading[0] or all(map(is_word, first)))) or (
         spare and (any(map(is_word, first)) or is_numbering(first))
@@ -53,7 +45,7 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
         _refuse_if_state(labels[-1], rows)
         labels, rows = labels[:-1], rows[:-1]
     while heading and len(heading) > len(rows) and all(len(row) == len(heading) for row in rows):
-        if heading[-1].lower() in _REWARD_HEADINGS:
+        if heading[-1].lower() in REWARD_HEADINGS:
             found["f"] = [row[-1] for row in rows]
         elif heading[-1].lower() not in _TOTAL_HEADINGS:
             rowless = [name for name in heading if name not in (labels or [])] or heading
@@ -82,22 +74,39 @@ def numbers_of(rows: list[Row], from_workbook: bool) -> list[Row]:
             f"{quoted(date)} is a date, which a spreadsheet makes of a fraction such as 1/2; "
             "type =1/2 there, or a decimal"
         )
+    if bracketed := next(filter(_ACCOUNTING.fullmatch, cells), None):
+        raise InputError(f"{quoted(bracketed)} may be negative; write it without brackets")
     _refuse_digit_grouping(cells, "," if from_workbook else ",.")
-    return [[with_decimal_point(cell) for cell in row] for row in rows]
+    return [[with_decimal_point(_ungrouped(cell)) for cell in row] for row in rows]
 
 
-def _index(lines: list[str], row: Row) -> int:
-    return next((i for i, line in enumerate(lines) if line.split() == " ".join(row).split()), 0)
+def _ungrouped(cell: str) -> str:
+    return "".join(cell.split()) if _GROUPED_BY_SPACES.fullmatch(cell) else cell
+
+
+def _split_axes(
+    titles: list[Row], rows: list[Row], is_word: WordTest
+) -> tuple[tuple[str, str], list[Row]]:
+    """What the columns and the rows stand for, as "to" and "from", and the rows without that."""
+    top, (name, *rest) = rows[:2]
+    if len(rows) > 3 and is_word(name) and not any(rest) and name not in top[1:]:
+        return (top[0], name), [top, *rows[2:]]  # pandas names the rows on a line of their own
+    if len(corner := re.split(r"[\\/]", top[0])) == 2:
+        return (corner[1], corner[0]), rows
+    # R's table() names the columns above them, and the rows in the corner.
+    return (next((row[0] for row in titles if len(row) == 1), ""), top[0]), rows
 
 
 def _with_labels_first(rows: list[Row], is_word: WordTest) -> list[Row]:
     """Labels may stand last, or behind the row numbers that R, pandas or Julia add."""
     top, *body = rows
-    if any(len(row) != len(body[0]) for row in body) or len(body[0]) < 3:
+    if any(len(row) != len(body[0]) for row in body) or min(len(top) + 1, len(body[0])) < 3:
         return rows
     if is_numbering([row[0] for row in body]) and len(body[0]) > len(body) + 1:
         names = [row[1] for row in body]
-        if all(map(is_word, names)) or set(names) <= set(top):
+        if all(map(is_word, names)) or (
+            is_word(top[1]) and set(names) == set(top[2 : len(body) + 2])
+        ):
             return [top[len(top) == len(body[0]) :], *(row[1:] for row in body)]
     are_last = all(is_word(row[-1]) and not is_word(row[0]) for row in body)
     if are_last and len(top) == len(body[0]) and body[-1][-1] in top:
@@ -113,7 +122,7 @@ def _without_notes(table: list[Row], is_word: WordTest) -> list[Row]:
         return table
 
     def is_note(y: int) -> bool:
-        if not y or heading[y] in first or heading[y].lower() in _REWARD_HEADINGS:
+        if not y or heading[y] in first or heading[y].lower() in REWARD_HEADINGS:
             return False
         cells = [cell for row in rows for cell in row[y : y + 1] if cell]
         return bool(_NOTE_HEADING.fullmatch(heading[y])) or (
@@ -140,8 +149,9 @@ def _split_heading(rows: list[Row], is_word: WordTest) -> tuple[Row | None, list
     else:
         # Numbers name the columns only if they name the rows too, or merely count them.
         is_heading = sorted(folded(across)) == sorted(folded(down))
-        is_heading |= is_numbering(across[: len(down)])
-    is_data = is_word(body[-1][0]) and not is_heading
+        is_labelled_row = bool(corner) and is_word(down[0]) and len(across) > len(down)
+        is_heading |= is_numbering(across[: len(down)]) and not is_labelled_row
+    is_data = is_word(body[-1][0]) and not is_heading and len(top) >= width and body[0][0]
     if is_word(corner) and 0 <= len(body) - width - is_heading < _MAX_TITLES and not is_data:
         return _split_heading(body, is_word)  # a title with a comma in it
     if is_heading and len(top) != width + bool(top[width:] and _NOTE_HEADING.fullmatch(top[-1])):
@@ -153,7 +163,7 @@ def _with_rewards_last(table: list[Row], is_word: WordTest) -> list[Row]:
     heading, *rows = table
     first = [row[0] for row in rows]
     are_labels = any(map(is_word, first)) or sorted(first) == sorted(heading[1:])
-    places = [y for y, name in enumerate(heading) if name.lower() in _REWARD_HEADINGS]
+    places = [y for y, name in enumerate(heading) if name.lower() in REWARD_HEADINGS]
     places = [y for y in places if heading[y] not in first and (y or not are_labels)]
     has_labels = 0 not in places and (are_labels or is_numbering(first) or not heading[0])
     spare = len(heading) - len(rows) - has_labels

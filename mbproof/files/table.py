@@ -78,14 +78,20 @@ def read_table(
     above and below them. Short rows are filled with "", and there may be no rows at all.
     """
     source = source_of(source)
-    cells = read_cells(source)
+    return table_of(read_cells(source), source.name, is_heading, is_record)
+
+
+def table_of(
+    cells: Cells, name: str, is_heading: RowTest | None = None, is_record: RowTest | None = None
+) -> Table:
+    """As `read_table`, for cells that are at hand."""
     layout, start = _layout(cells, is_heading, is_record)
     rows, end = cells.rows, len(cells.rows)
     while end > start and (
         not is_record(rows[end - 1]) if is_record else is_note(rows[end - 1], layout)
     ):
         end -= 1
-    table = Table(source.name, layout.heading, rows[start:end], cells.lines[start:end], rows[end:])
+    table = Table(name, layout.heading, rows[start:end], cells.lines[start:end], rows[end:])
     for record, row in enumerate(table.rows):
         if any(row[layout.width :]):
             raise InputError(
@@ -94,7 +100,7 @@ def read_table(
                 + _COMMA_HINT
             )
         if len(row) != layout.width:
-            row[:] = _fitted(row, layout.width)
+            table.rows[record] = _fitted(row, layout.width)
     return table
 
 

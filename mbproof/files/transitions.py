@@ -1,20 +1,20 @@
 """A matrix that is listed as one transition on each line, and logs that only look like one."""
 
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.cells import Cells, Row
 from mbproof.files.labels import MAX_STATES, is_numbering, time_of
-from mbproof.files.matrix import numbers_of, without_margins
-from mbproof.files.table import require_distinct
+from mbproof.files.matrix import REWARD_HEADINGS, WordTest, numbers_of
+from mbproof.files.table import Table, require_distinct, table_of
 
 _WHOLE = re.compile(r"(-?\d{1,15})(?:\.0*)?")
 _PROBABILITY = re.compile(r"(?i)(^|[\W_])(p|pr|prob\w*|prop\w*)($|[\W_])")
 _COUNT = re.compile(r"(?i)(^|[\W_])(n|counts?|freq\w*|weights?|size|value)($|[\W_])")
-_PAIRS = (["var1", "var2"], ["i", "j"], ["row", "col"], ["row", "column"])
+_PAIRS = ({"var1", "var2"}, {"i", "j"}, {"row", "col"}, {"row", "column"})
+_OTHER_KIND = re.compile(r"(?im)^(ctmc|mdp)$|(?<=transitions \()(ctmc|mdp)")
 _TO_FIT = "estimate its matrix with `mbproof fit`, or compare arms with `mbproof best`"
 
 
@@ -29,58 +29,49 @@ class Transitions:
         """`P` and `states`. Numbered states are sorted; others come in the order of the list."""
         states = list(dict.fromkeys(step[end] for end in (0, 1) for step in self.steps))
         require_at_most("states", len(states), MAX_STATES)
-        require_distinct(states, "states")
+        if {x for x, _ in self.steps} != {y for _, y in self.steps}:
+            require_distinct(states, "states")  # a slip of spelling may be why
         if all(map(_WHOLE.fullmatch, states)):
             states.sort(key=int)
         P = [[self.steps.get((x, y), "0") for y in states] for x in states]
         return {"P": P, "states": states}
 
 
-def find_transitions(cells: Cells, is_word: Callable[[str], bool]) -> Transitions | None:
+def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
     """The rows as (from, to, probability or count), or None if they are no such list."""
-    rows, is_declared = _after_declarations(cells)
-    heading: Row = []
-    if not is_declared:
-        rows = without_margins(rows)
-        start = next((i for i, row in enumerate(rows[:10]) if not _is_heading(row, is_word)), 0)
-        heading, rows = rows[start - 1] if start else [], rows[start:]
-    if len(rows) < 2 or len(rows[0]) < 3 or any(len(row) != len(rows[0]) for row in rows):
-        if is_declared:
+    if (declared := _declared_rows(cells)) is not None:
+        if any(len(row) != 3 for row in declared):
             raise InputError("each line must hold two states and a probability")
+        return Transitions(_steps(declared, cells), True)
+    try:
+        table = table_of(cells, "")
+    except InputError:
         return None
-    heading = [""] * (len(rows[0]) - len(heading)) + heading
-    columns = dict(zip(range(len(heading)), zip(*rows, strict=True), strict=False))
-    if len(columns) > 3 and not is_declared and _is_index(heading, columns[0]):
-        del columns[0]
-    places, is_named = _places(heading, columns, is_word)
-    if places is None:
+    heading = table.heading or [""] * max(map(len, table.rows), default=0)
+    places = _places(heading, table)
+    if len(places) != 3 or any({*table.column(y)} <= {*heading} - {""} for y in (0, 1)):
+        return None  # rows that bear the columns' names are a matrix's
+    rows = [[_state(row[places[0]]), _state(row[places[1]]), row[places[2]]] for row in table.rows]
+    sources, targets = ({row[end] for row in rows} for end in (0, 1))
+    is_chain = sources == targets and len({(x, y) for x, y, _ in rows}) == len(rows)
+    # In a matrix of three states, say, the first two columns may hold the same few numbers.
+    if len(rows) <= 3 + (not table.heading):
+        is_chain &= all(_is_state(state, is_word) for state in sources)
+    if _names_both_ends(heading):
+        # A matrix's states may be called "start" and "end" too.
+        is_square = len(rows) <= len(heading) and not any(map(is_word, targets))
+        if is_chain and (extra := {*map(str.lower, heading)} & {*REWARD_HEADINGS}):
+            raise InputError(f"rewards belong to states; remove {quoted(min(extra))}, and use --f")
+        if is_chain or not is_square:
+            return Transitions(_steps(rows, cells), True)
+    if not is_chain or {x for x, y, weight in rows if x != y and weight != "0"} != sources:
         return None
-    sources, targets = (
-        [_WHOLE.sub(r"\1", s) if _WHOLE.fullmatch(s) else s for s in columns[y]] for y in places[:2]
-    )
-    pairs = list(zip(sources, targets, strict=True))
-    is_simple = len(set(pairs)) == len(pairs)
-    is_closed = set(sources) == set(targets) and all(_is_state(s, is_word) for s in set(sources))
-    if not (is_declared or is_named or (is_simple and is_closed)):
-        return None
-    if not is_simple:
-        last = {pair: index for index, pair in enumerate(pairs)}
-        x, y = next(pair for index, pair in enumerate(pairs) if last[pair] != index)
-        raise InputError(
-            f"the transition from {quoted(x)} to {quoted(y)} is listed twice; give each once, "
-            f"or, if this is a log, {_TO_FIT}"
-        )
-    (weights,) = numbers_of([list(columns[places[2]])], cells.delimiter is None)
-    steps = dict(zip(pairs, weights, strict=True))
-    if is_declared or is_named:
-        return Transitions(steps, True)
-    if {x for (x, y), weight in steps.items() if x != y and weight != "0"} != set(sources):
-        return None
-    has_weights = _PROBABILITY.search(heading[places[2]]) or _COUNT.search(heading[places[2]])
-    return Transitions(steps, bool(has_weights) or _are_probabilities(steps))
+    steps = _steps(rows, cells)
+    is_headed = _PROBABILITY.search(heading[places[2]]) or _COUNT.search(heading[places[2]])
+    return Transitions(steps, bool(is_headed) or _are_probabilities(steps))
 
 
-def refuse_sequence(rows: list[Row], is_word: Callable[[str], bool]) -> None:
+def refuse_sequence(rows: list[Row], is_word: WordTest) -> None:
     """A log has a column, or just one row, in which a few states come again and again."""
     rows = rows[:1000]
     width = len(rows[-1]) if rows else 0
@@ -99,80 +90,80 @@ def refuse_sequence(rows: list[Row], is_word: Callable[[str], bool]) -> None:
             )
 
 
-def _after_declarations(cells: Cells) -> tuple[list[Row], bool]:
-    """The rows below what PRISM, Storm, MRMC or Matrix Market put first, and whether any did."""
-    rows = cells.rows
-    first = " ".join(rows[0]).lower() if rows else ""
-    if kind := re.search(
-        r"^(ctmc|mdp)$|transitions \((ctmc|mdp)\)",
-        "\n".join([first, *cells.comments]).lower(),
-        re.MULTILINE,
-    ):
-        raise InputError(
-            f"the file holds a {(kind[1] or kind[2]).upper()}; give a discrete-time chain (a DTMC)"
-        )
-    if first == "dtmc":
-        return [row[:3] if row[3:] and row[3][0].isalpha() else row for row in rows[1:]], True
+def _declared_rows(cells: Cells) -> list[Row] | None:
+    """The rows below the lines with which PRISM, Storm, MRMC and Matrix Market begin a list."""
+    first, rows = " ".join(cells.rows[0]).lower() if cells.rows else "", cells.rows[1:]
+    if kind := _OTHER_KIND.search("\n".join([first, *cells.comments])):
+        raise InputError(f"the file holds a {kind[0].upper()}; give a discrete-time chain (a DTMC)")
     if first.startswith("%%matrixmarket"):
         if not re.search("coordinate (real|integer) general", first):
             raise InputError("only Matrix Market's general coordinate format is read; save as CSV")
         sizes, *rows = [row for row in rows if not row[0].startswith("%")] or [[""]]
-        size, count = sizes[0], sizes[-1]
-    elif re.fullmatch(r"states \d+", first) and rows[1:] and rows[1][0].lower() == "transitions":
-        size, count, rows = rows[0][1], rows[1][-1], rows[2:]
-    elif _is_prism_header(first, rows[1:]):
-        size, count = rows[0]
-        rows = [row[:3] if row[3:] and row[3][0].isalpha() else row for row in rows[1:]]
+    elif re.fullmatch(r"states \d+", first) and rows and rows[0][0].lower() == "transitions":
+        sizes, rows = [cells.rows[0][-1], rows[0][-1]], rows[1:]
+    elif first == "dtmc" or _is_prism_header(first, rows):
+        sizes = cells.rows[0]
+        rows = [row[:3] if row[3:] and row[3][:1].isalpha() else row for row in rows]  # an action
     else:
-        return rows, False
-    found = len({state for row in rows for state in row[:2]}), len(rows)
-    if (size, count) != tuple(map(str, found)):
+        return None
+    states, count = len({state for row in rows for state in row[:2]}), len(rows)
+    if first != "dtmc" and (sizes[0], sizes[-1]) != (str(states), str(count)):
         raise InputError(
-            f"the file announces {size:.20} states and {count:.20} transitions, "
-            f"but lists {found[0]:,} and {found[1]:,}"
+            f"the file announces {sizes[0]:.20} states and {sizes[-1]:.20} transitions, "
+            f"but lists {states:,} and {count:,}"
         )
-    return rows, True
+    return rows
 
 
 def _is_prism_header(first: str, rows: list[Row]) -> bool:
     """The numbers of states and transitions, unless they can head a matrix of two states."""
-    if not (re.fullmatch(r"\d+ \d+", first) and rows and all(len(row) in (3, 4) for row in rows)):
+    if not re.fullmatch(r"\d+ \d+", first) or (len(rows) < 3 and first != "2 2"):
         return False
-    return len(rows) > 2 or first == "2 2"
+    return bool(rows) and all(len(row) in (3, 4) and row[0].isdecimal() for row in rows)
 
 
-def _is_heading(row: Row, is_word: Callable[[str], bool]) -> bool:
-    return is_word(row[-1]) and all(is_word(cell) or not cell for cell in row)
+def _names_both_ends(heading: Row) -> bool:
+    names = {name.lower() for name in heading}
+    return {-1, 1} <= {*map(time_of, heading)} or any(pair <= names for pair in _PAIRS)
 
 
-def _is_index(heading: Row, column: Sequence[str]) -> bool:
-    is_counter = all(map(str.isdecimal, column)) and len(set(column)) == len(column)
-    return is_counter and (is_numbering(column) or (any(heading) and not heading[0]))
+def _places(heading: Row, table: Table) -> list[int]:
+    """The columns of the sources, the targets and the weights; more or fewer if that is unclear."""
+    used = [y for y in range(len(heading)) if any(row[y] for row in table.rows)]
+    if len(used) > 3 and is_numbering(table.column(used[0])) and not time_of(heading[used[0]]):
+        del used[0]
+    weights = [y for y in used if _PROBABILITY.search(heading[y])]
+    weights += [y for y in used if _COUNT.search(heading[y])]
+    if len(used) == 3 and len(set(weights)) != 1:
+        weights = used[2:]
+    ends = sorted((y for y in used if y not in weights), key=lambda y: time_of(heading[y]))
+    timed = [y for y in ends if time_of(heading[y])]
+    if [time_of(heading[y]) for y in timed] == [-1, 1] and weights:
+        ends = timed
+    return ends + weights[:1] if weights else []
 
 
-def _is_state(cell: str, is_word: Callable[[str], bool]) -> bool:
+def _state(cell: str) -> str:
+    return whole[1] if (whole := _WHOLE.fullmatch(cell)) else cell
+
+
+def _is_state(cell: str, is_word: WordTest) -> bool:
     return is_word(cell) or bool(_WHOLE.fullmatch(cell))
 
 
-def _places(
-    heading: Row, columns: dict[int, tuple[str, ...]], is_word: Callable[[str], bool]
-) -> tuple[tuple[int, int, int] | None, bool]:
-    """The columns of the sources, the targets and the weights, and whether headings name them."""
-    weights = [y for y in columns if _PROBABILITY.search(heading[y])]
-    weights += [y for y in columns if _COUNT.search(heading[y]) and y not in weights]
-    if len(columns) == 3 and (len(weights) != 1 or any(map(is_word, columns[weights[0]]))):
-        weights = [max(columns)]
-    ends = sorted((y for y in columns if y not in weights), key=lambda y: time_of(heading[y]))
-    if len(ends) != 2 or any(cell in heading for cell in columns[min(columns)] if is_word(cell)):
-        return None, False
-    names = [heading[y] for y in ends]
-    is_named = [*map(time_of, names)] == [-1, 1] or [*map(str.lower, names)] in _PAIRS
-    # States may be called "start" and "end", but then their columns hold probabilities.
-    is_named &= not all(re.fullmatch(r"[\d.,/%]+", c) for y in ends for c in columns[y]) or (
-        all(_WHOLE.fullmatch(cell) for y in ends for cell in columns[y])
-        and (len(columns[ends[0]]) != 3 or set(columns[ends[0]]) == set(columns[ends[1]]))
-    )
-    return (ends[0], ends[1], weights[0]), is_named
+def _steps(rows: list[Row], cells: Cells) -> dict[tuple[str, str], str]:
+    (weights,) = numbers_of([[row[2] for row in rows]], cells.delimiter is None)
+    steps: dict[tuple[str, str], str] = {}
+    for (x, y, _), weight in zip(rows, weights, strict=True):
+        if not (x and y):
+            raise InputError(f"a transition of weight {quoted(weight)} lacks one of its states")
+        if (x, y) in steps:
+            raise InputError(
+                f"the transition from {quoted(x)} to {quoted(y)} is listed twice; give each once, "
+                f"or, if this is a log, {_TO_FIT}"
+            )
+        steps[x, y] = weight
+    return steps
 
 
 def _are_probabilities(steps: dict[tuple[str, str], str]) -> bool:

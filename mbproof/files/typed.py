@@ -24,6 +24,7 @@ _COMMENT = re.compile(
 _LATEX = re.compile(
     r"(.*?)\\begin\{(?:(?:array|tabular)\}\s*\{[^{}]*|\w*matrix)\}(.*?)\\end\{\w+\}(.*)", re.DOTALL
 )
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\s*(\{[^{}]*\}|\d)\s*(\{[^{}]*\}|\d)")
 _LATEX_LAYOUT = re.compile(
     r"\\(?:(?:begin|end)\{[\w*]+\}(?:\[\w+\])?|(?:label|caption)\{[^{}]*\}|left|right|centering"
     r"|hline|(?:top|mid|bottom)rule|[][(),;!])|\$"
@@ -35,7 +36,7 @@ def is_typed(text: str) -> bool:
     text = _COMMENT.sub("", text).strip()
     is_bracketed = text.rstrip(";)'. \n").endswith(("]", "}")) and "[," not in text
     is_call = re.match(r"([\w.]+\s*(=|<-)\s*)?[\w.]+\(\s*(\w+\s*=\s*)?(c\(|\[)", text)
-    return "\n" not in text or is_bracketed or bool(is_call) or "\\begin{" in text
+    return (bool(text) and "\n" not in text) or is_bracketed or bool(is_call) or "\\begin{" in text
 
 
 def split_matrix(text: str) -> list[list[str]]:
@@ -72,7 +73,9 @@ def split_latex(text: str) -> list[list[str]]:
     text = re.sub(r"^\s*%.*", "", text, flags=re.MULTILINE)
     if parts := _LATEX.match(text):
         before, text, after = (
-            _LATEX_LAYOUT.sub("", part) if i != 1 else part for i, part in enumerate(parts.groups())
+            _LATEX_LAYOUT.sub("", parts[1]),
+            parts[2],
+            _LATEX_LAYOUT.sub("", parts[3]),
         )
         if re.search(r"\^.*(T|top|intercal|prime)|'", after):
             raise InputError(_TRANSPOSE_IT)
@@ -81,11 +84,7 @@ def split_latex(text: str) -> list[list[str]]:
     else:
         text = _code(text)
     text = re.sub(r"\\\\(\[\w+\])?", ";", text).replace("{,}", ",").replace("\\%", "%")
-    text = re.sub(
-        r"\\[dt]?frac\s*(\{[^{}]*\}|\d)\s*(\{[^{}]*\}|\d)",
-        r"(\1)/(\2)",
-        _LATEX_LAYOUT.sub("", text),
-    )
+    text = _LATEX_FRACTION.sub(r"(\1)/(\2)", _LATEX_LAYOUT.sub("", text))
     text = re.sub(r"\\(cdot|times)", "*", text).translate(str.maketrans("{}", "()", "\\"))
     rows = [[cell.strip() for cell in row.split("&")] for row in text.split(";")]
     return [row for row in rows if any(row)]
@@ -105,9 +104,8 @@ def _r_names(arguments: str) -> tuple[str, list[list[str]]]:
     if not names:
         return arguments, []
     lists = re.findall(rf"{_R_LIST}|NULL", names[1])
-    return arguments.replace(names[0], ""), [
-        [n.strip(" \n\"'") for n in cells.split(",") if n] for cells in lists
-    ]
+    unquoted = [[name.strip(" \n\"'") for name in each.split(",") if name] for each in lists]
+    return arguments.replace(names[0], ""), unquoted
 
 
 def _r_matrix(entries: list[str], arguments: str, is_dput: bool) -> list[list[str]]:

@@ -92,6 +92,14 @@ TABLES = {
     "list, lagged": ("state,prev_state,p\n0,0.0,.9\n1,0.0,.1\n0,1.0,.3\n1,1.0,.7", "01"),
     "list, two weights": ("from,to,n,prob\na,a,9,.9\na,b,1,.1\nb,a,6,.3\nb,b,14,.7", "ab"),
     "list, titled": ("My chain\n\nsource,p,target\na,.9,a\na,.1,b\nb,.3,a\nb,.7,b\nEnd", "ab"),
+    "list, with more": ("id,from,to,n\nx,a,a,.9\ny,a,b,.1\nz,b,a,.3\nw,b,b,.7\nTotal,,,2", "ab"),
+    "list of genotypes": ("x,y,p\nAa,Aa,.9\nAa,aa,.1\naa,Aa,.3\naa,aa,.7", ["Aa", "aa"]),
+    "list of levels": ("x,y,w\n.5,.5,.9\n.5,2,.1\n2,.5,.3\n2,2,.7", [".5", "2"]),
+    "a title with a comma": ("My chain, 2024\n,a,b\na,.9,.1\nb,.3,.7", "ab"),
+    "list of starts": (
+        "x,y,p\nstart,start,.9\nstart,end,.1\nend,start,.3\nend,end,.7",
+        ["start", "end"],
+    ),
     "R data frame": (",Var1,Var2,Freq\n1,a,a,.9\n2,b,a,.3\n3,a,b,.1\n4,b,b,.7", "ab"),
     "PRISM": ("2 4\n0 0 0.9 stay\n0 1 0.1\n1 0 0.3\n1 1 0.7", "01"),
     "MRMC": ("STATES 2\nTRANSITIONS 4\n1 1 .9\n1 2 .1\n2 1 .3\n2 2 .7", "12"),
@@ -118,6 +126,7 @@ def test_files_give_the_clean_model(kind, normalize, read):
         "P =\n Columns 1 through 2\n.9 .06\n.2 .7\n.1 .3\n Column 3\n.04\n.1\n.6",
         "start,end,p\n.9,.06,.04\n.2,.7,.1\n.1,.3,.6",
         "i,j,n\n90,6,4\n2,7,1\n1,3,6",
+        "a;9 000;600;400\nb;2;7;1\nc;1;3;6",
     ],
 )
 def test_wrapped_printouts_and_suggestive_names(text, read):
@@ -162,6 +171,10 @@ def test_three_transitions_are_no_matrix(top, read):
         ("dry, wet, dry, dry", "sequence of states"),
         ("HTTHHT", "sequence of states"),
         ("t,arm,state\n1,a,0\n2,b,1\n3,a,1\n4,b,1\n5,a,0", "sequence of states"),
+        (",a,b,f\na,1,2,(2)\nb,3,4,1", "may be negative"),
+        ("from,to,n,reward\na,b,1,0\nb,a,1,1\nb,b,2,1", "rewards belong to states"),
+        ("from,to,n\na,b,NaN\nb,a,1\nb,b,2", "finite"),
+        ("", "holds no matrix"),
         ("2027-01-02,1\n1,1", "is a date"),
         ("[[1 2 ... 3]\n ...\n [1 2 ... 3]]", "leaves entries out"),
         ("matrix(c(1, 2, 3), 2)", "cannot make a square"),
