@@ -135,7 +135,8 @@ class Textbook:
 
     def choose(self, counts, means, time):
         scores = [-count for count in counts]
-        if self.mistake == "no forced exploration" or min(counts) >= time**0.5 - len(means) / 2:
+        least = min(counts) - 1e-9 * (self.mistake == "≤ for <")
+        if self.mistake == "no forced exploration" or least >= time**0.5 - len(means) / 2:
             kl = TwoStates(0.5, 0.5).kl if self.mistake == "i.i.d. KL" else self.family.kl
             shares = weights(kl, means, self.tolerance)
             scores = [share - count / time for share, count in zip(shares, counts, strict=True)]

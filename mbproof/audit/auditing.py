@@ -12,23 +12,18 @@ from mbproof.audit.evidence import weigh
 from mbproof.audit.log import Log, LogReader, is_trace
 from mbproof.audit.records import Audit, arm_states
 from mbproof.audit.replay import Choice, Informational
-from mbproof.audit.rule import Run, judge_constant, judge_sampling, judge_stopping
-from mbproof.bandit.rule import (
-    CONSTANTS,
-    MAX_ARMS,
-    Rule,
-    constant_bound,
-    real_number,
-)
+from mbproof.audit.run import Run
+from mbproof.audit.sampling import judge_sampling
+from mbproof.audit.stopping import judge_constant, judge_extra_pull, judge_stopping
+from mbproof.bandit.rule import CONSTANTS, MAX_ARMS, Rule, constant_bound, real_number
 from mbproof.bandit.stopping.guards import require_stated_generator
 from mbproof.bandit.trace import read_trace
 from mbproof.bounds.sharp import constants
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.text import split_sheet
-from mbproof.model import Model, model_of
-from mbproof.numeric import Family
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.progress import Progress
-from mbproof.report.verdict import Verdict
+from mbproof.report.verdict import Check, Verdict
 
 DEFAULT_MARGIN = 1e-6
 _ENDINGS = {"answered": "stopped", "undecided": "undecided", "misfit": "misfit", None: "open"}
@@ -36,7 +31,7 @@ _ENDINGS = {"answered": "stopped", "undecided": "undecided", "misfit": "misfit",
 
 def audit_trace(
     log: str | Path | Iterable[tuple[Any, Any]],
-    model: Model | Family | None = None,
+    model: ModelLike | None = None,
     delta: Any = None,
     *,
     threshold: str | None = None,
@@ -53,17 +48,47 @@ def audit_trace(
     margin: Any = DEFAULT_MARGIN,
     progress: Progress | None = None,
 ) -> Audit:
-    """Replay a trace, a table of arms and rewards, or (arm, reward) pairs.
+    """Replay a log against Track-and-Stop, and say whether the data justify its answer.
 
-    A trace carries its model and rule. Anything else needs `model` and `delta`, and is taken to
+    A trace carries its model and rule. Any other log needs `model` and `delta`, and is taken to
     follow the paper's rule with α = 1.1 and any valid C, and to end where it stopped.
 
-    - `threshold`, `alpha`, `sampling`: the rule, as for `TrackAndStop`, or "informational".
-    - `constant` (a number, "explicit" or "sharp"), `spread`: the C or Γ that the code used.
-    - `count_first_reward`: the i.i.d. convention, with one initial pull of each arm.
-    - `answer`: the arm that the code named. `unfinished`: it had not stopped.
-    - `arms`, `first_arm`, `columns`: for a table that leaves these unclear.
-    - `margin`: how far a pull's w* − N/t may fall short of the greatest.
+    Parameters
+    ----------
+    log : path or iterable
+        A trace, a table, or (arm, reward) pairs. A state's name may stand for its reward.
+    model : Model or Family, optional
+        What generates the arms' family.
+    delta : number, optional
+        The probability of error that the run allowed.
+    threshold, alpha, sampling : optional
+        The rule, as for `TrackAndStop`; the threshold may also be "informational".
+    constant, spread : optional
+        The C (a number, "explicit" or "sharp") or the Γ that the code used.
+    count_first_reward : bool
+        The i.i.d. convention: every reward counts, and one pull starts an arm.
+    answer : optional
+        The arm that the code named.
+    unfinished : bool
+        The code had not stopped when the log ends.
+    arms, first_arm, columns : optional
+        The number of arms, 0 or 1, and two headings or positions, where a table leaves them open.
+    margin : number
+        How far a pull's w* − N/t may fall short of the greatest.
+    progress : callable, optional
+        Called with the pulls replayed so far, and their total.
+
+    Returns
+    -------
+    Audit
+        The verdicts, and the first departure from the rule.
+
+    Examples
+    --------
+    >>> pulls = [(0, 1), (0, 0), (0, 1), (1, 0)]
+    >>> audit = audit_trace(pulls, load("bernoulli"), 0.1, unfinished=True)
+    >>> audit.departure.kind, audit.departure.pull
+    ('initial', 3)
     """
     margin = real_number("the margin", margin)
     if not 0 <= margin < 1:
@@ -103,7 +128,7 @@ def audit_trace(
         rule = _stated_rule(family, _numbers(family, settings))
         stated = bool({"constant", "spread"} & set(settings))
         ending = "open" if unfinished else "stopped"
-        run = Run(family, pulls, rule, ending, None, stated, False, margin, count_first_reward)
+        run = Run(family, pulls, rule, ending, margin, stated, False, count_first_reward)
     return _audit(run if unfinished else _with_answer(run, answer), progress)
 
 
@@ -170,23 +195,32 @@ def _traced_run(
     pulls = np.array(trace.arms, np.uint16), np.array(trace.levels, np.uint16)
     log = Log(tuple(range(header.arms)), *pulls, trace.answer, None if is_pull else trace.torn)
     ending = _ENDINGS[trace.outcome]
-    return Run(header.model, log, header.rule, ending, None, True, True, margin)
+    return Run(header.model, log, header.rule, ending, margin)
 
 
 def _audit(run: Run, progress: Progress | None) -> Audit:
-    replay, labels = run.replay(progress=progress), run.log.labels
-    sampling, stopping = judge_sampling(run, replay), judge_stopping(run, replay)
-    constant = judge_constant(run)
-    proved = run.has_constant and run.rule.scale >= 1
+    replay, labels, stopped = run.replay(progress=progress), run.log.labels, run.ending == "stopped"
+    stopping, wrong = judge_stopping(run, replay), np.flatnonzero(replay.choices >= Choice.INITIAL)
+    pulls = replay.time
+    if (stopping.departure or pulls - 1 in wrong[:1]) and (extra := judge_extra_pull(run, replay)):
+        stopping, pulls = extra, pulls - 1
+    sampling = judge_sampling(run, replay, pulls)
+    ends = "The stop follows" if run.answer is None else "The stop and the answer follow"
+    checks = [
+        Check("sampling", "Every pull follows the rule", *sampling[:2]),
+        Check("stopping", f"{ends} the rule", *stopping[:2]),
+    ]
+    proved = bool(run.rule.kind.field) and run.rule.scale >= 1
+    if run.stated and run.rule.kind.field:
+        checks.append(judge_constant(run))
     if run.rule.threshold == "informational":
         proved = run.is_iid and run.count_first_reward and len(set(run.model.exact_f)) == 2
-    valid = constant is None or constant.verdict != Verdict.REFUTED
-    passed = run.ending == "stopped" and stopping.departure is None
-    evidence = weigh(run, replay, proved and valid and passed)
+    sound = all(check.verdict != Verdict.REFUTED for check in checks[1:])
+    evidence = weigh(run, replay, proved and stopped and sound)
     # At any one time the rule decides whether to stop before it chooses an arm.
     departures = [found.departure for found in (stopping, sampling) if found.departure]
     hints = sampling.hints + stopping.hints
-    if evidence.checks[-1].verdict == Verdict.REFUTED and not (departures or proved):
+    if evidence.justified.verdict == Verdict.REFUTED and not (departures or proved):
         hints += (
             "The code follows its rule. But that threshold has no guarantee for these arms, so it "
             "may stop before the data justify the answer.",
@@ -194,14 +228,15 @@ def _audit(run: Run, progress: Progress | None) -> Audit:
     return Audit(
         pulls=replay.time,
         rule=run.rule,
+        stopped=stopped,
         departure=min(departures, key=lambda departure: departure.time, default=None),
-        wrong_pulls=int(np.count_nonzero(replay.choices >= Choice.INITIAL)),
+        wrong_pulls=int(np.count_nonzero(wrong < pulls)) if sampling.departure else 0,
         constants=stopping.constants,
         answer=None if evidence.answer is None else labels[evidence.answer],
-        justified=evidence.checks[-1].verdict == Verdict.CHECKED,
+        justified=evidence.justified.verdict == Verdict.CHECKED,
         least_delta=evidence.least_delta,
         arms=arm_states(replay.state(), labels),
-        checks=(sampling.check, stopping.check, *filter(None, [constant]), *evidence.checks),
+        checks=(*checks, evidence.fit, evidence.justified),
         hints=hints,
         assumptions=evidence.assumptions,
     )

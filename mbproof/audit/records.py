@@ -1,14 +1,18 @@
 """What an audit returns. Arms go by the names that the log gives them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from mbproof.audit.log import Label
 from mbproof.bandit.decider import State
 from mbproof.bandit.rule import Rule
-from mbproof.report.blocks import Block, Paragraph, Table
+from mbproof.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from mbproof.report.described import Described
+from mbproof.report.numbers import number
+from mbproof.report.renderers.terminal import plain
 from mbproof.report.verdict import Check, Verdict
+
+_MOST_ARMS_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -52,17 +56,46 @@ class Departure:
 class Audit(Described):
     """Two separate findings: whether the log follows the rule, and whether its answer is justified.
 
-    - `rule`: the rule replayed. Where C or Γ was not stated, it holds the least that can be valid.
-    - `departure`: the first one, if any; `wrong_pulls` counts the pulls of a wrong arm.
-    - `constants`: the range of C that gives the paper's rule this very stop, if C was not stated.
-    - `answer`: the one given, else the arm with the highest mean; `arms` is the state at the end.
-    - `justified`: whether the data show `answer` to be the best arm at δ, given the `assumptions`.
-      `least_delta` is the least δ at which they do, and 1 if there is none.
-    - `hints`: known mistakes or settings that would explain a departure.
+    Attributes
+    ----------
+    pulls : int
+        The length of the log.
+    rule : Rule
+        The rule replayed. Where C or Γ was not stated, it holds the least that can be valid.
+    stopped : bool
+        Whether the run claims to have stopped with an answer.
+    departure : Departure or None
+        The first decision that the rule rules out.
+    wrong_pulls : int
+        How many pulls were of a wrong arm.
+    constants : (float, float) or None
+        The range of C that gives the paper's rule this very stop, if C was not stated.
+    answer : int, str or None
+        The answer given, or else the arm with the highest mean.
+    justified : bool
+        Whether the data show `answer` to be the best arm at δ, given the `assumptions`.
+    least_delta : float
+        The least δ at which they do, and 1 if there is none.
+    arms : tuple of ArmState
+        Each arm at the end of the log.
+    checks : tuple of Check
+        The verdicts on sampling, stopping, a stated constant, the fit, and the answer.
+    hints : tuple of str
+        Known mistakes or settings that would explain a departure.
+    assumptions : tuple of str
+        What a justified answer rests on.
+
+    Examples
+    --------
+    >>> pulls = [(0, 1), (1, 0), (0, 1), (1, 0)]
+    >>> audit = audit_trace(pulls, load("bernoulli"), 0.1)
+    >>> audit.departure.kind, audit.justified
+    ('early stop', False)
     """
 
     pulls: int
     rule: Rule
+    stopped: bool
     departure: Departure | None
     wrong_pulls: int
     constants: tuple[float, float] | None
@@ -76,22 +109,70 @@ class Audit(Described):
 
     @property
     def follows_rule(self) -> bool:
+        """Whether no pull, stop or answer is shown to depart from the rule.
+
+        Examples
+        --------
+        >>> audit_trace([(0, 1), (1, 0)], load("bernoulli"), 0.1, unfinished=True).follows_rule
+        True
+        """
         return self.departure is None
 
     @property
     def passed(self) -> bool:
-        """Whether no check is refuted."""
-        return all(check.verdict != Verdict.REFUTED for check in self.checks)
+        """Whether no check is refuted, and the check of the stop is not left undecided.
 
-    def __str__(self) -> str:
-        lines = [f"{check.verdict}: {check.statement}. {check.evidence}" for check in self.checks]
-        return "\n".join([*lines, *self.hints])
+        Examples
+        --------
+        >>> audit_trace([(0, 1), (1, 0)], load("bernoulli"), 0.1).passed
+        False
+        """
+        return not self._named(Verdict.REFUTED) and "stopping" not in self._named(Verdict.UNDECIDED)
 
     def describe(self) -> list[Block]:
-        """The verdicts, the first departure from the rule, and hints at its cause."""
-        rows = [(check.verdict, check.statement, check.evidence) for check in self.checks]
-        first = [f"First departure: {self.departure.statement}"] if self.departure else []
-        return [
-            Table(("verdict", "statement", "evidence"), rows),
-            *map(Paragraph, [*first, *self.hints]),
+        """The verdicts, the first departure from the rule, hints at its cause, and the outcome."""
+        rule, first = self.rule, self.departure
+        blocks: list[Block] = [
+            Paragraph(
+                f"{self.pulls:,} pulls of {len(self.arms):,} arms ({self.arms[0].arm} to "
+                f"{self.arms[-1].arm}), against {rule.sampling} with the {rule.threshold} "
+                f"threshold at δ = {number(rule.delta)}"
+            ),
+            Table(
+                ("verdict", "statement", "evidence"),
+                [(check.verdict, check.statement, check.evidence) for check in self.checks],
+            ),
         ]
+        if first:
+            blocks.append(Heading(f"First departure: pull {first.pull:,} ({first.kind})"))
+            blocks.append(Paragraph(first.statement))
+        time, arms = (first.time, first.arms) if first else (self.pulls, self.arms)
+        rows = [
+            (str(arm), *("" if value is None else number(value) for value in values))
+            for arm, *values in map(astuple, arms[:_MOST_ARMS_SHOWN])
+        ]
+        shown = f", for the first {len(rows)} arms" * (len(arms) > len(rows))
+        blocks += [
+            Paragraph(f"After t = {time:,} pulls{shown} (Z and β are the leader's against each):"),
+            Table(("arm", "N", "mean", "w*", "w* − N/t", "Z", "β"), rows),
+            *map(Paragraph, self.hints),
+        ]
+        if self.assumptions:
+            blocks.append(Paragraph(f"Arm {self.answer} is justified on the assumptions that:"))
+        return [*blocks, Bullets(self.assumptions), Paragraph(self._outcome())]
+
+    def _named(self, verdict: Verdict) -> list[str]:
+        return [check.name for check in self.checks if check.verdict == verdict]
+
+    def _outcome(self) -> str:
+        refuted, undecided = map(self._named, (Verdict.REFUTED, Verdict.UNDECIDED))
+        if refuted:
+            return f"Failed. Refuted: {', '.join(refuted)}."
+        if not self.passed:
+            return "Not passed: it is undecided whether the run stops when the rule does."
+        if not self.stopped:
+            return "No fault so far. The run has given no answer."
+        return "Passed." + f" Undecided: {', '.join(undecided)}." * bool(undecided)
+
+    def __str__(self) -> str:
+        return plain(self.describe())

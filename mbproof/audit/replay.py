@@ -153,6 +153,12 @@ class Replay(Decider):
         lower, upper = np.transpose(bounds)
         return lower, upper
 
+    def mixture(self, delta: float, spread: float) -> tuple[Floats, Floats]:
+        """Bounds on the mixture threshold with the true r, for the leader against each arm."""
+        shared = Rule(delta, "mixture", spread=1).terms(self.arms).offset + 2 * math.log(spread)
+        lower, upper = (shared + r[self.run["leader"]] + r for r in self.penalties())
+        return lower, upper
+
 
 @compiled
 def _penalty(cells: Floats, count: int, mean: float) -> tuple[float, float]:

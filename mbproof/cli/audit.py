@@ -12,12 +12,11 @@ from mbproof.cli.vectors import declared
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.audit.records import ArmState, Audit
+    from mbproof.audit.records import Audit
     from mbproof.model import Model
 
 FORMAT = "mbproof-audit"
 VERSION = 1
-_MOST_ARMS_SHOWN = 30
 _THRESHOLDS = ("paper", "mixture", "heuristic", "informational")
 
 
@@ -69,13 +68,14 @@ def command(
 ) -> None:
     """Check a log of pulls and rewards against Track-and-Stop, and weigh its answer.
 
-    TRACE is a trace of mbproof's, or a CSV file of arms and rewards with its MODEL and --delta.
+    TRACE is a trace of mbproof's, or a table with its MODEL and --delta. A table has a column of
+    arms, and one of rewards or of the model's states.
 
     \b
     mbproof audit run.jsonl
     mbproof audit pulls.csv two_state --set p=0.3,q=0.4 --delta 0.05
 
-    Exit status 1 means that a check is refuted.
+    Exit status 1 means that a check is refuted, or that the stop is left undecided.
     """
     settings = _with_conventions(settings, declared(conventions))
     if iid:
@@ -92,7 +92,7 @@ def command(
     if as_json:
         terminal.print_json(_document(audit))
     else:
-        _print(audit)
+        terminal.show(audit.describe())
     if not audit.passed:
         raise click.exceptions.Exit(1)
 
@@ -121,34 +121,3 @@ def _document(audit: "Audit") -> dict[str, Any]:
     if audit.constants:
         document["constants"] = [c if math.isfinite(c) else "inf" for c in audit.constants]
     return document
-
-
-def _print(audit: "Audit") -> None:
-    rule, departure, arms = audit.rule, audit.departure, audit.arms
-    terminal.say(
-        f"{audit.pulls:,} pulls of {len(arms):,} arms ({arms[0].arm} to {arms[-1].arm}), against "
-        f"{rule.sampling} with the {rule.threshold} threshold at δ = {rule.delta:g}\n"
-    )
-    terminal.print_checks(audit.checks)
-    if departure is not None:
-        terminal.heading(f"First departure: pull {departure.pull:,} ({departure.kind})")
-        terminal.say(departure.statement)
-        _print_arms(departure.time, departure.arms)
-    else:
-        _print_arms(audit.pulls, arms)
-    if audit.hints:
-        terminal.say("\n" + "\n".join(audit.hints))
-    if audit.assumptions:
-        terminal.say(f"\nArm {audit.answer} is justified on the assumptions that:")
-        terminal.say("\n".join(f"- {assumption}" for assumption in audit.assumptions))
-
-
-def _print_arms(time: int, arms: "tuple[ArmState, ...]") -> None:
-    terminal.say(f"\nAfter t = {time:,} pulls (Z and β are the leader's against each arm):")
-    rows = [
-        (arm, f"{count:,}", *("" if x is None else f"{x:.6g}" for x in numbers))
-        for arm, count, *numbers in map(dataclasses.astuple, arms[:_MOST_ARMS_SHOWN])
-    ]
-    terminal.print_table(("arm", "N", "mean", "w*", "w* − N/t", "Z", "β"), rows)
-    if len(arms) > len(rows):
-        terminal.say(f"--json has the other {len(arms) - len(rows):,} arms.")

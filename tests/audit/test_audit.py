@@ -63,10 +63,11 @@ def test_an_audit_shows_in_a_notebook():
     assert "refuted" in shown and "too early" in shown and "--unfinished" in shown
 
 
-def test_a_loose_constant_is_never_failed_and_is_a_pass_once_stated():
+def test_a_loose_constant_is_never_refuted_but_passes_only_once_stated():
     log, _ = run(constant=50)
     found = audit(log)
-    assert found.passed and found.justified and verdicts(found)["stopping"] == "undecided"
+    assert found.follows_rule and found.justified and verdicts(found)["stopping"] == "undecided"
+    assert not found.passed and "Not passed" in str(found) and audit(log, constant=50).passed
     assert found.constants[0] <= 50 <= found.constants[1] < 70
     assert verdicts(audit(log, constant=50))["stopping"] == "checked"
     late = audit(log, constant=2).departure
@@ -119,6 +120,7 @@ def test_any_constant_from_the_sharp_one_up_is_valid(tmp_path):
         ("N off by one", (0.8, 0.7, 0.02), {"forced"}, "its N counts the first pull"),
         ("first reward counted", THREE, {"forced", "tracking"}, "first reward is counted"),
         ("no forced exploration", (0.8, 0.7, 0.02), {"forced"}, "Only forced exploration"),
+        ("≤ for <", (0.8, 0.75, 0.02, 0.02), {"tracking"}, "at N ≤ √t − K/2"),
         ("i.i.d. KL", THREE, {"tracking"}, ""),
         ("C for C²", TWO, {"early stop"}, "C in place of C²"),
     ],
@@ -220,7 +222,8 @@ def test_the_mixture_with_any_bounds_on_its_spread_and_penalty():
     for spread, verdict in ((None, "checked"), (5, "checked"), (500, "undecided")):
         log, _ = run(threshold="mixture", constant=spread)
         found = audit(log, threshold="mixture")
-        assert found.passed and found.justified and verdicts(found)["stopping"] == verdict
+        assert found.justified and verdicts(found)["stopping"] == verdict
+        assert found.passed == (verdict == "checked")
     assert verdicts(audit(log, spread=500))["stopping"] == "checked"
     for wrong in ({"mistake": "no penalty"}, {"constant": 1}):
         found = audit(run(threshold="mixture", **wrong)[0], threshold="mixture")
@@ -230,6 +233,45 @@ def test_the_mixture_with_any_bounds_on_its_spread_and_penalty():
 def test_a_stated_constant_that_is_no_bound():
     found = audit(run(constant=1.5)[0], constant=1.5)
     assert found.follows_rule and not found.passed and verdicts(found)["constant"] == "refuted"
+
+
+@pytest.mark.parametrize(
+    "q, constant, verdict",
+    [
+        ("2/5", 1.9999, "refuted"),
+        ("2/5", 1.999999999, "refuted"),
+        ("2/5", 2, "certified"),
+        ("1/2", 1.6666, "refuted"),
+        ("1/2", "5/3", "certified"),
+        ("1/2", 1.66666666666666, "checked"),
+        ("1/2", 1.6667, "certified"),
+    ],
+)
+def test_a_constant_just_below_the_least_valid_one_is_refuted(q, constant, verdict):
+    model = load("two_state", parameters={"p": "3/10", "q": q})
+    found = audit(run()[0][:9], model, constant=constant, unfinished=True)
+    assert verdicts(found)["constant"] == verdict and found.passed == (verdict != "refuted")
+
+
+@pytest.mark.parametrize("extra", [(arm, reward) for arm in range(3) for reward in (0, 1)])
+def test_one_more_pull_after_the_stop_is_never_blamed_on_the_weights(extra):
+    coins = load("bernoulli")
+    log, answer = run(THREE, family=COINS, mistake="i.i.d. convention", threshold="heuristic")
+    found = audit([*log, extra], coins, count_first_reward=True, threshold="heuristic")
+    findings = [(found, len(log))]
+    undeclared = audit([*log, extra], coins, answer=answer)
+    assert "heuristic --count-first-reward gives, followed by one more" in " ".join(
+        undeclared.hints
+    )
+    assert "first reward is counted" in undeclared.hints[0]
+    log, answer = run(THREE)
+    findings.append((audit([*log, extra], constant=2, answer=answer), len(log)))
+    if not (found := audit([*log, extra])).follows_rule:  # else a larger C explains the log
+        findings.append((found, len(log)))
+    for found, stop in findings:
+        assert (found.departure.kind, found.departure.pull) == ("late stop", stop + 1)
+        assert (verdicts(found)["sampling"], found.wrong_pulls) == ("checked", 0)
+        assert len(found.hints) == 1 and "once more after it decides to stop" in found.hints[0]
 
 
 def test_alpha_and_uniform_sampling_can_be_stated():
@@ -261,7 +303,7 @@ def test_a_wrong_generator_justifies_nothing():
     log, answer = run(truth=TwoStates(0.95, 0.95), means=(0.7, 0.35))
     found = audit([(arm + 1, reward) for arm, reward in log], answer=answer + 1)
     assert found.follows_rule and not found.justified and not found.passed
-    assert verdicts(found)["fit"] == "refuted" and "Arm 2 does not move" in str(found)
+    assert verdicts(found)["fit"] == "refuted" and "Arm 2 does not" in found.checks[-2].evidence
     with pytest.raises(InputError, match="example values"):
         audit(log, load("two_state"))
 
@@ -274,7 +316,7 @@ def test_an_arm_that_never_moves_leaves_the_fit_in_doubt():
 def test_an_impossible_step_is_named():
     log = [(0, 0), (0, 1), (1, 2), (1, 0), (0, 1), (1, 0)]
     found = audit(log, load("land_of_oz", f=[0, 1, 2]), unfinished=True)
-    assert not found.passed and "impossible step is pull 5" in str(found)
+    assert not found.passed and "impossible step is pull 5" in found.checks[-2].evidence
 
 
 def test_rewards_that_hide_the_states_are_not_tested():

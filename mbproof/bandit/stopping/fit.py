@@ -8,6 +8,7 @@ arms ever shows evidence above K/FALSE_ALARMS is below FALSE_ALARMS, however the
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,14 +32,17 @@ class Fit:
     log_evidence: tuple[float, ...]
     log_limit: float
     misfit: str | None
-    unmoved: tuple[int, ...]
+    unmoved: tuple[int | str, ...]
 
 
 class FitTest:
-    """Feed it every pull in order. It tests nothing unless rewards identify states."""
+    """Feed it every pull in order. It tests nothing unless rewards identify states.
 
-    def __init__(self, model: Model, arms: int) -> None:
-        self._model = model
+    Its results call the arms by their `names`, or else by their numbers.
+    """
+
+    def __init__(self, model: Model, arms: int, names: Sequence[int | str] = ()) -> None:
+        self._model, self._names = model, names or range(arms)
         self._table = table_of(model)
         self.applies = self._table.rewards.identify_states
         # States are numbered here by the level of their reward.
@@ -69,7 +73,7 @@ class FitTest:
         worst = int(np.argmax(evidence))
         misfit = self._explain(worst, evidence[worst]) if evidence[worst] > limit else None
         unmoved = [arm for arm, steps in enumerate(self._steps) if all(x == y for x, y in steps)]
-        return Fit(evidence, limit, misfit, tuple(unmoved))
+        return Fit(evidence, limit, misfit, tuple(self._names[arm] for arm in unmoved))
 
     def _log_evidence(self, arm: int) -> float:
         steps = self._steps[arm]
@@ -104,7 +108,7 @@ class FitTest:
         for x, y in steps:
             if not self._possible[x][y]:
                 return (
-                    f"arm {arm} stepped from state {names[x]} to state {names[y]}, "
+                    f"arm {self._names[arm]} stepped from state {names[x]} to state {names[y]}, "
                     "which the model rules out"
                 )
         seen = np.zeros_like(self._P)
@@ -116,10 +120,10 @@ class FitTest:
         expected = departures[:, None] * member
         x, y = divmod(int(np.argmax(np.abs(np.sqrt(seen) - np.sqrt(expected)))), len(seen))
         return (
-            f"arm {arm} does not move like any member of the family (evidence over "
-            f"1e{log_evidence / math.log(10) // 1:.0f} to 1): of {departures[x]:,.0f} steps from "
-            f"state {names[x]}, {seen[x, y]:,.0f} went to state {names[y]}, where the member with "
-            f"its mean expects {expected[x, y]:,.1f}"
+            f"arm {self._names[arm]} does not move like any member of the family (evidence "
+            f"over 1e{log_evidence / math.log(10) // 1:.0f} to 1): of {departures[x]:,.0f} steps "
+            f"from state {names[x]}, {seen[x, y]:,.0f} went to state {names[y]}, where the member "
+            f"with its mean expects {expected[x, y]:,.1f}"
         )
 
 

@@ -6,8 +6,10 @@ from mbproof.bandit.rule import Rule
 from mbproof.bandit.stopping.fit import FALSE_ALARMS, Fit
 from mbproof.errors import InputError
 from mbproof.model import Model
+from mbproof.report.numbers import number
 
 OUTCOMES = ("answered", "undecided", "misfit")
+MISFIT_CAUSES = "Either the generator is wrong, or rewards are missing or out of order."
 
 
 @dataclass(frozen=True)
@@ -45,26 +47,28 @@ def conclude(
 ) -> Conclusion:
     """What may be said when the stopping rule names `answer`, or nothing, after `pulls` pulls."""
     if fit is not None and fit.misfit:
-        statement = (
-            f"No answer after {pulls:,} pulls: {fit.misfit}. Either the generator is wrong, or "
-            "rewards are missing or out of order."
-        )
+        statement = f"No answer after {pulls:,} pulls: {fit.misfit}. {MISFIT_CAUSES}"
         return Conclusion("misfit", None, pulls, statement, fit=fit)
     if answer is None:
         statement = f"Undecided after {pulls:,} pulls: no arm is yet shown to be the best."
         return Conclusion("undecided", None, pulls, statement, fit=fit)
     unproved = rule.why_unproved(model)
-    risk = f"The rule errs with probability at most {rule.delta:g}"
+    risk = f"The rule errs with probability at most {number(rule.delta)}"
     if unproved:
-        risk = f"Its error is not proved to be at most {rule.delta:g}: {unproved}"
-    assumptions = (
+        risk = f"Its error is not proved to be at most {number(rule.delta)}: {unproved}"
+    statement = f"Arm {answer} has the highest mean, after {pulls:,} pulls. {risk}."
+    assumptions = assumptions_of(model, fit)
+    return Conclusion("answered", answer, pulls, statement, not unproved, assumptions, fit)
+
+
+def assumptions_of(model: Model, fit: Fit | None) -> tuple[str, ...]:
+    """What the guarantee of an answer rests on."""
+    return (
         f"every arm is a member of the family that {model.name} generates ({_how_tested(fit)})",
         "the arms are independent, and an arm moves only when pulled",
         "every pull was reported, once and in order",
         "each arm was chosen before its reward was seen",
     )
-    statement = f"Arm {answer} has the highest mean, after {pulls:,} pulls. {risk}."
-    return Conclusion("answered", answer, pulls, statement, not unproved, assumptions, fit)
 
 
 def _how_tested(fit: Fit | None) -> str:
@@ -77,6 +81,6 @@ def _how_tested(fit: Fit | None) -> str:
             "is also how an arm looks that is stickier than the family, and no test can tell"
         )
     return (
-        f"a test with false alarms under {FALSE_ALARMS:g} found no misfit, "
+        f"a test with false alarms under {number(FALSE_ALARMS)} found no misfit, "
         "though a short run can hide one"
     )
