@@ -50,12 +50,16 @@ def column_order(heading: Names, labels: Names) -> list[int]:
         moved = any(name in labels and name != labels[y] for y, name in enumerate(heading))
         order = in_order if order in (None, in_order) and not moved else None
     if order is None:
-        stray = next((label for label in labels if label not in heading), labels[0])
-        raise InputError(
-            f"the rows and the columns name different states (no column is {quoted(stray)}); "
-            "list the same states in both"
-        )
+        raise different_states(heading, labels)
     return order
+
+
+def different_states(heading: Names, labels: Names) -> InputError:
+    stray = next((label for label in labels if label not in heading), labels[0])
+    return InputError(
+        f"the rows and the columns name different states (no column is {quoted(stray)}); "
+        "list the same states in both"
+    )
 
 
 def state_names(heading: Names | None, labels: Names | None) -> Names | None:

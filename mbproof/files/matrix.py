@@ -2,19 +2,28 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.cells import Row
-from mbproof.files.labels import column_order, folded, is_numbering, state_names, time_of
+from mbproof.files.labels import (
+    column_order,
+    different_states,
+    folded,
+    is_numbering,
+    state_names,
+    time_of,
+)
 from mbproof.files.syntax import NUMBER
+from mbproof.files.table import MISSING, is_units
 from mbproof.files.typed import with_decimal_point
 
 # Tells a label from an entry, which may hold parameters.
 WordTest = Callable[[str], bool]
 
-REWARD_HEADINGS = ("f", "reward", "rewards", "f(x)")
 _TOTAL_HEADINGS = ("total", "totals", "sum", "all", "row sum", "row total", "grand total")
+_REWARD_HEADING = re.compile(r"(?i)(f|rewards?) ?([(\[].*[)\]])?")
 _NOTE_HEADING = re.compile(r"(?i)(note|comment|remark|description)s?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?/\d\d?/\d{4}|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
 _ACCOUNTING = re.compile(r"\([\d.,]+\)")
@@ -23,7 +32,7 @@ _MAX_TITLES = 10
 
 
 def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict[str, Any]:
-    """`P`, and `states`, `f` and `by_columns` where the table shows them."""
+    """The contents of a model file, as `read_model` gives them."""
     titles = rows[:_MAX_TITLES]
     rows = without_margins(rows)
     if len(rows) < 2:
@@ -32,38 +41,76 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
     heading, rows = _split_heading(_with_labels_first(rows, is_word), is_word)
     if heading:
         heading, *rows = _with_rewards_last(_without_notes([heading, *rows], is_word), is_word)
-    labels, first = None, [row[0] for row in rows]
-    extra = heading is not None and heading[-1].lower() in REWARD_HEADINGS + _TOTAL_HEADINGS
-    spare = max(map(len, rows)) > len(rows) + extra
-    if (heading and (spare or not heading[0] or all(map(is_word, first)))) or (
-        spare and (any(map(is_word, first)) or is_numbering(first))
-    ):
-        labels, rows, heading = first, [row[1:] for row in rows], heading and heading[1:]
-    rows = numbers_of(rows, from_workbook)
-    found: dict[str, Any] = {}
-    if heading and labels and labels[-1].lower() in _TOTAL_HEADINGS:
-        _refuse_if_state(labels[-1], rows)
-        labels, rows = labels[:-1], rows[:-1]
-    while heading and len(heading) > len(rows) and all(len(row) == len(heading) for row in rows):
-        if heading[-1].lower() in REWARD_HEADINGS:
-            found["f"] = [row[-1] for row in rows]
-        elif heading[-1].lower() not in _TOTAL_HEADINGS:
-            rowless = [name for name in heading if name not in (labels or [])] or heading
-            raise InputError(
-                f"P must be square, but {len(rows)} rows have {len(heading)} columns; "
-                f"remove a column such as {quoted(rowless[-1])}, or add its row"
-            )
-        heading, rows = heading[:-1], [row[:-1] for row in rows]
+    corner, labels = "", None
+    if _has_labels(heading, rows, is_word):
+        labels, rows = [row[0] for row in rows], [row[1:] for row in rows]
+        corner, heading = (heading[0], heading[1:]) if heading else ("", None)
+        if not {*labels} & {*(heading or [])}:
+            labels = [label.removesuffix(":") for label in labels]
+    grid = _Grid(heading, labels, numbers_of(rows, from_workbook))
+    grid.trim_to_square()
+    heading, labels, rows = grid.heading, grid.labels, grid.rows
     if heading and labels and all(len(row) == len(labels) for row in rows):
+        if corner and all(map(str.isdecimal, heading + labels)) and {*heading} != {*labels}:
+            raise different_states(heading, labels)  # a cross table's numbers are not made up
         order = column_order(heading, labels)
         heading, *rows = ([row[y] for y in order] for row in [heading, *rows])
-        if heading[0] != labels[0] and time_of(heading[0]) < time_of(labels[0]):
+        if time_of(heading[0]) < time_of(labels[0]):
             axes = heading[0], labels[0]
-    if [*map(time_of, axes)] == [-1, 1]:
-        found["by_columns"] = True
-    if states := state_names(heading, labels):
-        found["states"] = [re.sub(r"^\[(\d+),\]$", r"\1", state) for state in states]
-    return found | {"P": rows}
+    states = [re.sub(r"^\[(\d+),\]$", r"\1", name) for name in state_names(heading, labels) or ()]
+    by_columns = [*map(time_of, axes)] == [-1, 1]
+    return {"P": rows, "f": grid.rewards, "states": states or None, "by_columns": by_columns}
+
+
+@dataclass
+class _Grid:
+    """Numbers, with the names of their columns and of their rows."""
+
+    heading: Row | None
+    labels: Row | None
+    rows: list[Row]
+    rewards: Row | None = None
+
+    def trim_to_square(self) -> None:
+        """Drop the row and the column of totals, and take out the column of rewards."""
+        heading, rows = self.heading or [], self.rows
+        last = (self.labels or (heading if len(heading) == len(rows) else []) or [""])[-1]
+        if _is_total(last) and (heading or len(rows) > len(rows[-1])):
+            _refuse_if_state(last, rows)
+            self.labels, rows = self.labels and self.labels[:-1], rows[:-1]
+        elif is_reward_heading(last) and len(rows) > len(rows[-1]):
+            raise InputError(f"give the rewards as a column headed {quoted(last)}, not as a row")
+        while len(heading) > len(rows) and all(len(row) == len(heading) for row in rows):
+            if is_reward_heading(heading[-1]):
+                self.rewards = [row[-1] for row in rows]
+            elif not _is_total(heading[-1]):
+                rowless = [name for name in heading if name not in (self.labels or [])] or heading
+                raise InputError(
+                    f"P must be square, but {len(rows)} rows have {len(heading)} columns; remove "
+                    f"a column such as {quoted(rowless[-1])}, head it 'reward', or add its row"
+                )
+            heading, rows = heading[:-1], [row[:-1] for row in rows]
+        self.heading, self.rows = heading or None, rows
+
+
+def _has_labels(heading: Row | None, rows: list[Row], is_word: WordTest) -> bool:
+    first = [row[0] for row in rows]
+    extra = heading is not None and (is_reward_heading(heading[-1]) or _is_total(heading[-1]))
+    has_spare_column = max(map(len, rows)) > len(rows) + extra
+    if heading:
+        return has_spare_column or not heading[0] or all(map(is_word, first))
+    if _is_total(first[-1]):
+        return True
+    first = [cell.removesuffix(":") for cell in first]
+    return has_spare_column and (any(map(is_word, first)) or is_numbering(first))
+
+
+def is_reward_heading(name: str) -> bool:
+    return bool(_REWARD_HEADING.fullmatch(name))
+
+
+def _is_total(name: str) -> bool:
+    return name.lower() in _TOTAL_HEADINGS
 
 
 def numbers_of(rows: list[Row], from_workbook: bool) -> list[Row]:
@@ -91,6 +138,8 @@ def _split_axes(
     top, (name, *rest) = rows[:2]
     if len(rows) > 3 and is_word(name) and not any(rest) and name not in top[1:]:
         return (top[0], name), [top, *rows[2:]]  # pandas names the rows on a line of their own
+    if len(rows) > 3 and is_units(rows[1]) and any(map(is_word, rows[1])):
+        rows = [top, *rows[2:]]
     if len(corner := re.split(r"[\\/]", top[0])) == 2:
         return (corner[1], corner[0]), rows
     # R's table() names the columns above them, and the rows in the corner.
@@ -122,12 +171,12 @@ def _without_notes(table: list[Row], is_word: WordTest) -> list[Row]:
         return table
 
     def is_note(y: int) -> bool:
-        if not y or heading[y] in first or heading[y].lower() in REWARD_HEADINGS:
+        if not y or heading[y] in first or is_reward_heading(heading[y]):
             return False
         cells = [cell for row in rows for cell in row[y : y + 1] if cell]
-        return bool(_NOTE_HEADING.fullmatch(heading[y])) or (
-            bool(cells) and all(map(is_word, cells))
-        )
+        # "3 EUR" and "NA" are not remarks.
+        is_prose = any(cell[0].isalpha() and cell.lower() not in MISSING for cell in cells)
+        return bool(_NOTE_HEADING.fullmatch(heading[y])) or (is_prose and all(map(is_word, cells)))
 
     notes = set(filter(is_note, range(len(heading))))
     return [[cell for y, cell in enumerate(row) if y not in notes] for row in table]
@@ -163,7 +212,7 @@ def _with_rewards_last(table: list[Row], is_word: WordTest) -> list[Row]:
     heading, *rows = table
     first = [row[0] for row in rows]
     are_labels = any(map(is_word, first)) or sorted(first) == sorted(heading[1:])
-    places = [y for y, name in enumerate(heading) if name.lower() in REWARD_HEADINGS]
+    places = [y for y, name in enumerate(heading) if is_reward_heading(name)]
     places = [y for y in places if heading[y] not in first and (y or not are_labels)]
     has_labels = 0 not in places and (are_labels or is_numbering(first) or not heading[0])
     spare = len(heading) - len(rows) - has_labels
@@ -176,10 +225,13 @@ def _with_rewards_last(table: list[Row], is_word: WordTest) -> list[Row]:
 def without_margins(rows: list[Row]) -> list[Row]:
     """Without a title above, notes below, and empty columns."""
 
-    def is_caption(row: list[str]) -> bool:
+    def is_number(cell: str) -> bool:
+        return bool(NUMBER.fullmatch(with_decimal_point(cell)))
+
+    def is_caption(row: Row) -> bool:
         filled = [cell for cell in row if cell]
-        words = not any(NUMBER.fullmatch(with_decimal_point(cell)) for cell in filled[:1])
-        return words and (len(filled) == 1 or (len(filled) < usual - 1) or filled[0][-1] == ":")
+        is_remark = filled[0][-1] == ":" and not (filled[2:] and all(map(is_number, filled[1:])))
+        return not is_number(filled[0]) and (len(filled) < max(usual - 1, 2) or is_remark)
 
     usual = sorted(sum(map(bool, row)) for row in rows)[len(rows) * 2 // 3] if rows else 0
     body = [index for index, row in enumerate(rows) if not is_caption(row)]

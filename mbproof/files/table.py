@@ -109,6 +109,11 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell))
 
 
+def is_units(row: Row) -> bool:
+    """Whether a row holds only units, such as "(mm)" and "%"."""
+    return all(map(_UNIT.fullmatch, row))
+
+
 def is_note(row: Row, layout: Layout) -> bool:
     """Whether a row at the end of a table holds totals or a remark, rather than a record."""
     first = next(filter(None, row), "")
@@ -146,7 +151,7 @@ def _layout(
     else:
         heading, start = _guess_heading(rows)
     while start < len(rows) and (
-        not is_record(rows[start]) if is_record else all(map(_UNIT.fullmatch, rows[start]))
+        not is_record(rows[start]) if is_record else is_units(rows[start])
     ):
         start += 1
     sample = rows[start:]
@@ -177,7 +182,7 @@ def _guess_heading(rows: list[Row]) -> tuple[Row, int]:
         row, below = rows[index], rows[index + 1 :]
         if not row[0] and row[1:] == [*map(str, range(len(row) - 1))]:
             return bool(below)  # pandas numbers the columns that have no names
-        if any(map(is_value, row)) or all(map(_UNIT.fullmatch, row)) or is_title(row):
+        if any(map(is_value, row)) or is_units(row) or is_title(row):
             return False
         recurs = any(a and a == b for other in below for a, b in zip(row, other, strict=False))
         return not recurs

@@ -7,7 +7,7 @@ from typing import Any
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.cells import Cells, Row
 from mbproof.files.labels import MAX_STATES, is_numbering, time_of
-from mbproof.files.matrix import REWARD_HEADINGS, WordTest, numbers_of
+from mbproof.files.matrix import WordTest, is_reward_heading, numbers_of
 from mbproof.files.table import Table, require_distinct, table_of
 
 _WHOLE = re.compile(r"(-?\d{1,15})(?:\.0*)?")
@@ -49,7 +49,7 @@ def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
         return None
     heading = table.heading or [""] * max(map(len, table.rows), default=0)
     places = _places(heading, table)
-    if len(places) != 3 or any({*table.column(y)} <= {*heading} - {""} for y in (0, 1)):
+    if len(places) != 3 or any(len({*table.column(y)} & {*heading} - {""}) > 1 for y in (0, 1)):
         return None  # rows that bear the columns' names are a matrix's
     rows = [[_state(row[places[0]]), _state(row[places[1]]), row[places[2]]] for row in table.rows]
     sources, targets = ({row[end] for row in rows} for end in (0, 1))
@@ -60,8 +60,8 @@ def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
     if _names_both_ends(heading):
         # A matrix's states may be called "start" and "end" too.
         is_square = len(rows) <= len(heading) and not any(map(is_word, targets))
-        if is_chain and (extra := {*map(str.lower, heading)} & {*REWARD_HEADINGS}):
-            raise InputError(f"rewards belong to states; remove {quoted(min(extra))}, and use --f")
+        if is_chain and (extra := next(filter(is_reward_heading, heading), None)):
+            raise InputError(f"rewards belong to states; remove {quoted(extra)}, and use --f")
         if is_chain or not is_square:
             return Transitions(_steps(rows, cells), True)
     if not is_chain or {x for x, y, weight in rows if x != y and weight != "0"} != sources:
@@ -75,7 +75,7 @@ def refuse_sequence(rows: list[Row], is_word: WordTest) -> None:
     """A log has a column, or just one row, in which a few states come again and again."""
     rows = rows[:1000]
     width = len(rows[-1]) if rows else 0
-    if len(rows) > width + 1:
+    if len(rows) > max(width + 1, 4) and (rows[0][0] or rows[0] not in rows[1:]):
         runs = [[row[y] for row in rows[1:] if y < len(row)] for y in reversed(range(width))]
     elif len(rows) == 1 or all(is_word(cell) for row in rows[1:] for cell in row[1:]):
         runs = [list(row[0]) if width == 1 and row[0].isalnum() else row for row in rows[-1:]]

@@ -49,6 +49,8 @@ def labelled_rows(matrix: Any) -> tuple[Any, Sequence[str] | None]:
         return rows, None
     heading = [*map(str, matrix.columns)]
     labels = [*map(str, getattr(matrix, "index", heading))]
+    if {"from", "to"} <= {*heading} - {*labels} or {"source", "target"} <= {*heading} - {*labels}:
+        raise InputError("the data frame lists transitions; pivot it into a square matrix first")
     order = column_order(heading, labels)
     return rows[:, order], state_names([heading[y] for y in order], labels)
 

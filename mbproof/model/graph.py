@@ -65,6 +65,10 @@ def end_conditions(
     """The two conditions on `end`, the states of the greatest or of the least reward."""
     stranded = ~np.asarray(support[:, end].any(axis=1))
     stranded[list(end)] = False
+    witness = (
+        f"{list_states(states, stranded)} {'has' if stranded.sum() == 1 else 'have'} "
+        f"no transition to a state of {reward} reward"
+    )
     return (
         Condition(
             labels[0],
@@ -74,7 +78,7 @@ def end_conditions(
         Condition(
             labels[1],
             f"every other state steps to a state of {reward} reward",
-            f"no such step leaves {list_states(states, stranded)}" if stranded.any() else None,
+            witness if stranded.any() else None,
         ),
     )
 

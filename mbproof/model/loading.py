@@ -31,10 +31,34 @@ def load(
     normalize: bool = False,
     transpose: bool = False,
 ) -> Model:
-    """A built-in by name, a TOML, JSON or CSV file, or a typed `matrix`.
+    """A model by its built-in name, from a file, or as typed.
 
-    `parameters` are replaced by their values. `symbols` stay symbols, with example values.
-    A model that these arguments alter gets a suffix to its name.
+    Parameters
+    ----------
+    source : str or Path, optional
+        A built-in name; a CSV, .xlsx, TOML, JSON or text file; or "-" for standard input.
+    matrix : str, optional
+        P as typed or pasted, such as "0.7 0.3; 0.4 0.6", instead of `source`.
+    f : sequence, mapping or str, optional
+        Rewards, in place of the source's.
+    parameters : mapping, optional
+        Names to replace by their values.
+    symbols : mapping, optional
+        Names that stay symbols, with example values.
+    normalize : bool
+        Rescale each row to sum to 1: for counts, percentages and rounded entries.
+    transpose : bool
+        The columns, not the rows, are the laws of the next state.
+
+    Returns
+    -------
+    Model
+        Named after its source, with a suffix if these arguments alter it.
+
+    Examples
+    --------
+    >>> load("two_state", parameters={"p": 0.3, "q": 0.4}) == load(matrix=".7 .3; .4 .6")
+    True
     """
     parameters, symbols = (
         {str(key): value for key, value in dict(given or {}).items()}

@@ -31,13 +31,39 @@ _EAGER_STATES = 32
 
 
 class Model(Described):
-    """The generator of an exponential family of Markov chains.
+    """A transition matrix and rewards, which generate an exponential family of Markov chains.
 
-    Entries of `P` and `f` are exact: integers, fractions, floats (as the decimal that they print
-    as), SymPy expressions, or text such as "1 - p". `f` defaults to 0, 1, 2, ….
+    Entries are exact: integers, fractions, floats (as the decimal that they print as), SymPy
+    expressions, or text such as "1 - p".
 
-    `parameters` maps names to example values, or to None. They are symbols in the exact tier and
-    take those values elsewhere. Names in `substitute` are replaced by their values everywhere.
+    Parameters
+    ----------
+    P : matrix
+        Irreducible, with row x the law of the state after x. Lists, NumPy arrays, data frames and
+        SciPy, SymPy or mpmath matrices will do.
+    f : sequence or mapping, optional
+        The reward of each state, not all equal. By default 0, 1, 2, ….
+    states : sequence, optional
+        The states' names. By default a data frame's labels, or else 0, 1, 2, ….
+    parameters : mapping or sequence, optional
+        Names with example values, or with None. They are symbols in the exact tier, and take
+        those values elsewhere.
+    substitute : mapping, optional
+        Names to replace by their values everywhere.
+    name : str
+        Names the files that are written about the model.
+    normalize : bool
+        Rescale each row to sum to 1: for counts, percentages and rounded entries.
+    transpose : bool
+        The columns of `P`, not its rows, are the laws.
+    builtin : bool
+        The example values are the toolkit's, and reports say so.
+
+    Examples
+    --------
+    >>> model = Model([[9, 1], [3, 7]], states=["dry", "wet"], normalize=True)
+    >>> model.P.tolist(), model.f
+    ([[9/10, 1/10], [3/10, 7/10]], (0, 1))
     """
 
     def __init__(
@@ -97,27 +123,59 @@ class Model(Described):
 
     @cached_property
     def symbolic_P(self) -> entries.Rows:
+        """The rows of P in the parameters: fractions where rational, else SymPy expressions.
+
+        Examples
+        --------
+        >>> load("two_state").symbolic_P
+        ((1 - p, p), (q, 1 - q))
+        """
         return entries.stochastic_rows(self._source, self._names, self.states, *self._options)
 
     @cached_property
     def P(self) -> Any:
-        """A SymPy matrix, in the parameters."""
+        """The transition matrix as a SymPy matrix, in the parameters.
+
+        Examples
+        --------
+        >>> load("two_state").P.tolist()
+        [[1 - p, p], [q, 1 - q]]
+        """
         import sympy
 
         return sympy.ImmutableMatrix([[to_sympy(e) for e in row] for row in self.symbolic_P])
 
     @cached_property
     def f(self) -> tuple[Any, ...]:
-        """SymPy expressions, in the parameters."""
+        """The rewards as SymPy expressions, in the parameters.
+
+        Examples
+        --------
+        >>> load("bernoulli", f="0, sqrt(2)").f
+        (0, sqrt(2))
+        """
         return tuple(map(to_sympy, self.symbolic_f))
 
     @property
     def has_values(self) -> bool:
+        """Whether every parameter has a value, as numerical work needs.
+
+        Examples
+        --------
+        >>> Model([["1-p", "p"], [0.5, 0.5]], parameters=["p"]).has_values
+        False
+        """
         return all(value is not None for value in self.parameters.values())
 
     @cached_property
     def exact_P(self) -> entries.Rows:
-        """P at the parameters' values."""
+        """The rows of P at the parameters' values.
+
+        Examples
+        --------
+        >>> load("two_state").exact_P[0]
+        (Fraction(7, 10), Fraction(3, 10))
+        """
         if not self.parameters:
             return self.symbolic_P
         rows = tuple(self._at_values(row, "P") for row in self.symbolic_P)
@@ -131,7 +189,13 @@ class Model(Described):
 
     @cached_property
     def exact_f(self) -> tuple[Exact, ...]:
-        """f at the parameters' values; equal rewards are written alike."""
+        """The rewards at the parameters' values; equal rewards are written alike.
+
+        Examples
+        --------
+        >>> load("two_state", f=[0, 0.1]).exact_f
+        (Fraction(0, 1), Fraction(1, 10))
+        """
         rewards = self._at_values(self.symbolic_f, "f")
         first: dict[int, Exact] = {}
         return tuple(first.setdefault(*pair) for pair in zip(ranks(rewards), rewards, strict=True))
@@ -144,29 +208,68 @@ class Model(Described):
 
     @cached_property
     def float_P(self) -> NDArray[np.float64]:
+        """P as a read-only NumPy array.
+
+        Examples
+        --------
+        >>> load("two_state").float_P.tolist()
+        [[0.7, 0.3], [0.4, 0.6]]
+        """
         return _frozen(np.array([[to_float(entry) for entry in row] for row in self.exact_P]))
 
     @cached_property
     def float_f(self) -> NDArray[np.float64]:
+        """The rewards as a read-only NumPy array.
+
+        Examples
+        --------
+        >>> load("two_state").float_f
+        array([0., 1.])
+        """
         return _frozen(np.array([to_float(reward) for reward in self.exact_f]))
 
     @cached_property
     def is_positive(self) -> bool:
+        """Whether P has no zero entry.
+
+        Examples
+        --------
+        >>> load("land_of_oz").is_positive
+        False
+        """
         return bool(self.support.all())
 
     @cached_property
     def top_states(self) -> tuple[int, ...]:
-        """S_M, the states of the greatest reward."""
+        """S_M, the indices of the states of the greatest reward.
+
+        Examples
+        --------
+        >>> load("four_state").top_states
+        (3,)
+        """
         return self._states_like(int(np.argmax(ranks(self.exact_f))))
 
     @cached_property
     def bottom_states(self) -> tuple[int, ...]:
-        """S_m, the states of the least reward."""
+        """S_m, the indices of the states of the least reward.
+
+        Examples
+        --------
+        >>> load("four_state").bottom_states
+        (0,)
+        """
         return self._states_like(int(np.argmin(ranks(self.exact_f))))
 
     @cached_property
     def reward_range(self) -> tuple[Exact, Exact]:
-        """m and M, the least and the greatest reward."""
+        """m and M, the least and the greatest reward.
+
+        Examples
+        --------
+        >>> load("four_state").reward_range
+        (Fraction(0, 1), Fraction(2, 1))
+        """
         return self.exact_f[self.bottom_states[0]], self.exact_f[self.top_states[0]]
 
     def _states_like(self, state: int) -> tuple[int, ...]:
@@ -174,7 +277,13 @@ class Model(Described):
 
     @cached_property
     def conditions(self) -> tuple[graph.Condition, ...]:
-        """The generator conditions (a) to (d), each with a witness where it fails."""
+        """The paper's generator conditions (a) to (d), each with a witness where it fails.
+
+        Examples
+        --------
+        >>> {c.label: c.holds for c in load("hamilton").conditions}
+        {'a': True, 'b': False, 'c': True, 'd': False}
+        """
         return (
             *graph.end_conditions(self.support, self.states, self.top_states, "ab", "greatest"),
             *graph.end_conditions(self.support, self.states, self.bottom_states, "cd", "least"),
@@ -182,13 +291,38 @@ class Model(Described):
 
     @property
     def failed_conditions(self) -> tuple[graph.Condition, ...]:
+        """Those of `conditions` that do not hold.
+
+        Examples
+        --------
+        >>> load("hamilton").failed_conditions[0].witness
+        'state normal has no transition to a state of greatest reward'
+        """
         return tuple(condition for condition in self.conditions if not condition.holds)
 
     @property
     def meets_conditions(self) -> bool:
+        """Whether all four generator conditions hold.
+
+        Examples
+        --------
+        >>> load("land_of_oz").meets_conditions
+        True
+        """
         return all(condition.holds for condition in self.conditions)
 
     def require_conditions(self, purpose: str) -> None:
+        """Raise `InputError` unless the generator conditions hold.
+
+        Parameters
+        ----------
+        purpose : str
+            What needs them, to begin the message.
+
+        Examples
+        --------
+        >>> load("land_of_oz").require_conditions("Track-and-Stop")
+        """
         failed = [condition.failure for condition in self.failed_conditions]
         if failed:
             raise InputError(f"{purpose} needs the generator conditions: {'; '.join(failed)}")
@@ -198,21 +332,55 @@ class Model(Described):
         return {sign: cycles.extreme_cycles(self.support, self.exact_f, sign) for sign in (1, -1)}
 
     def extreme_cycles(self, sign: int) -> cycles.ExtremeCycles:
-        """The cycles of greatest (+1) or least (−1) mean reward."""
+        """The cycles of greatest or least mean reward, which rule the family as θ → ±∞.
+
+        Parameters
+        ----------
+        sign : int
+            1 for the greatest mean, and −1 for the least.
+
+        Returns
+        -------
+        ExtremeCycles
+            Their `mean`, and the `edges` that lie on them as a Boolean matrix.
+
+        Examples
+        --------
+        >>> Model([[0.5, 0.5], [1, 0]]).extreme_cycles(1).mean
+        Fraction(1, 2)
+        """
         return self._extreme_cycles[sign]
 
     @property
     def mean_range(self) -> tuple[Exact, Exact]:
-        """The ends of the open interval that the family's means fill."""
+        """The ends of the open interval that the family's means fill.
+
+        Examples
+        --------
+        >>> Model([[0.5, 0.5], [1, 0]]).mean_range
+        (Fraction(0, 1), Fraction(1, 2))
+        """
         return self.extreme_cycles(-1).mean, self.extreme_cycles(1).mean
 
     @cached_property
     def mean_varies(self) -> bool:
-        """False if all cycles have one mean reward, which makes A linear."""
+        """False if all cycles have one mean reward, which makes A linear.
+
+        Examples
+        --------
+        >>> Model([[0, 1], [1, 0]]).mean_varies
+        False
+        """
         low, high = self.mean_range
         return sign_of(high - low) != 0
 
     def require_mean_varies(self) -> None:
+        """Raise `InputError` if all members of the family have the same mean.
+
+        Examples
+        --------
+        >>> load("two_state").require_mean_varies()
+        """
         if not self.mean_varies:
             low, _ = self.mean_range
             raise InputError(
@@ -222,7 +390,13 @@ class Model(Described):
 
     @cached_property
     def explicit_constant(self) -> ExplicitConstant | None:
-        """C = max P(y,z)/P(x,z) at the parameters' values; None unless P is positive."""
+        """C = max P(y,z)/P(x,z) at the parameters' values; None unless P is positive.
+
+        Examples
+        --------
+        >>> load("two_state").explicit_constant
+        ExplicitConstant(value=Fraction(2, 1), witness=(0, 1, 1))
+        """
         if not self.is_positive:
             return None
         if not self._is_lazy:
@@ -231,7 +405,18 @@ class Model(Described):
         return explicit_constant(self.float_P, lambda x: exact_row(tuple(self._source[x])))
 
     def to_dict(self) -> dict[str, Any]:
-        """The contents of a JSON model file, which `Model(**contents)` also reads."""
+        """The contents of a JSON model file, which `Model(**contents)` also reads.
+
+        Returns
+        -------
+        dict
+            `P`, `f`, `states` and `parameters`, with every number as exact text.
+
+        Examples
+        --------
+        >>> load("bernoulli").to_dict()["P"]
+        [['1/2', '1/2'], ['1/2', '1/2']]
+        """
         values = self.parameters.items()
         return {
             "P": [[exact_text(entry) for entry in row] for row in self.symbolic_P],

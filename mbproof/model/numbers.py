@@ -36,8 +36,8 @@ def to_exact(value: Any, names: Mapping[str, Exact] | None = None) -> Exact:
     arithmetic = _Arithmetic(names or {})
     if hasattr(value, "free_symbols"):
         return arithmetic.rebuild(value)
-    if hasattr(value, "_mpf_"):
-        return _binary(*value._mpf_)
+    if hasattr(value, "man_exp"):  # mpmath's numbers
+        return _binary(value)
     if isinstance(value, bool) or not isinstance(value, str | Real | Decimal):
         raise InputError(f"{quoted(value)} is not a number")
     text = str(value)
@@ -107,7 +107,7 @@ def is_zero(value: Exact) -> bool:
 
     from mbproof.model.balls import enclose
 
-    # One look settles nearly every value that is not zero, however large it would expand.
+    # One evaluation rules out nearly every value that is not zero, without expanding it.
     point = {symbol: to_ball(Fraction(1, 11 + i)) for i, symbol in enumerate(value.free_symbols)}
     if enclose(value, point) != 0:
         return False
@@ -145,12 +145,16 @@ def settle(value: Exact) -> Exact:
     return Fraction(int(value.p), int(value.q)) if value.is_Rational else value
 
 
-def _binary(negative: int, mantissa: int, exponent: int, _bits: int) -> Fraction:
+def _binary(value: Any) -> Fraction:
+    import mpmath
+
+    value = mpmath.mpmathify(value)  # which, unlike mpf, does not round
+    mantissa, exponent = value.man_exp
     if not mantissa and exponent:
         raise InputError("a finite number is needed")
     if abs(exponent) > 100 * _MAX_BITS:
         raise InputError(_TOO_LARGE)
-    return (-1 if negative else 1) * int(mantissa) * Fraction(2) ** int(exponent)
+    return (-1 if value < 0 else 1) * abs(int(mantissa)) * Fraction(2) ** int(exponent)
 
 
 def _bits(value: Exact) -> int:
@@ -258,8 +262,8 @@ class _Arithmetic:
             if expression.is_Symbol:
                 return self.name(expression.name)
             if expression.is_Float:
-                short = expression._prec <= 53 and 1e-300 < abs(expression) < 1e300
-                return to_exact(float(expression)) if short else _binary(*expression._mpf_)
+                is_double = expression == sympy.Float(float(expression))
+                return to_exact(float(expression)) if is_double else _binary(expression)
             if expression.is_Rational or expression in (sympy.pi, sympy.E):
                 return settle(expression)
             parts = [self.rebuild(part) for part in expression.args]

@@ -33,6 +33,7 @@ def test_a_data_frame_is_read_by_its_labels():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: Model(Frame(np.ones((3, 3)), [0, 1, 2], ["from", "to", "n"])), "transitions"),
         (lambda: Model(ROWS, {5, 2}), "must be a list"),
         (lambda: Model(ROWS, np.array(1)), "must be a list"),
         (lambda: Model(ROWS, {"a": 1, "b": 2}), "other states"),
