@@ -83,7 +83,7 @@ def _head(source: Source) -> bytes:
 
 def _delimiter(lines: list[str]) -> str:
     """Titles come first and notes last, so most lines with a number decide."""
-    sample = [_ONE_CELL.sub("0", line) for line in lines]
+    sample = [_ONE_CELL.sub("0", line[:2000]) for line in lines]
     sample = ["0 0" if _has_spaced_decimal_commas(line) else line for line in sample]
     numeric = sum(bool(re.search(r"\d", line)) for line in sample)
     for candidate in "\t;,|":

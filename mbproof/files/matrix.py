@@ -26,6 +26,7 @@ _TOTAL_HEADINGS = ("total", "totals", "sum", "all", "row sum", "row total", "gra
 _REWARD_HEADING = re.compile(r"(?i)(f|rewards?) ?([(\[].*[)\]])?")
 _NOTE_HEADING = re.compile(r"(?i)(note|comment|remark|description)s?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?/\d\d?/\d{4}|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
+_DECIMALS = re.compile(r"(?:[0-9.;]++|[eE][-+]?)*+")
 _ACCOUNTING = re.compile(r"\([\d.,]+\)")
 _GROUPED_BY_SPACES = re.compile(r"\d{1,3}(\s\d{3})+([.,]\d+)?")
 _MAX_TITLES = 10
@@ -115,20 +116,19 @@ def _is_total(name: str) -> bool:
 
 def numbers_of(rows: list[Row], from_workbook: bool) -> list[Row]:
     """The entries with decimal points. What may be a date or have grouped digits is refused."""
-    cells = [cell for row in rows for cell in row]
-    if date := next(filter(_DATE.fullmatch, cells), None):
+    _refuse_digit_grouping([cell for row in rows for cell in row], "," if from_workbook else ",.")
+    return [row if _DECIMALS.fullmatch(";".join(row)) else [*map(_number, row)] for row in rows]
+
+
+def _number(cell: str) -> str:
+    if _DATE.fullmatch(cell):
         raise InputError(
-            f"{quoted(date)} is a date, which a spreadsheet makes of a fraction such as 1/2; "
+            f"{quoted(cell)} is a date, which a spreadsheet makes of a fraction such as 1/2; "
             "type =1/2 there, or a decimal"
         )
-    if bracketed := next(filter(_ACCOUNTING.fullmatch, cells), None):
-        raise InputError(f"{quoted(bracketed)} may be negative; write it without brackets")
-    _refuse_digit_grouping(cells, "," if from_workbook else ",.")
-    return [[with_decimal_point(_ungrouped(cell)) for cell in row] for row in rows]
-
-
-def _ungrouped(cell: str) -> str:
-    return "".join(cell.split()) if _GROUPED_BY_SPACES.fullmatch(cell) else cell
+    if _ACCOUNTING.fullmatch(cell):
+        raise InputError(f"{quoted(cell)} may be negative; write it without brackets")
+    return with_decimal_point("".join(cell.split()) if _GROUPED_BY_SPACES.fullmatch(cell) else cell)
 
 
 def _split_axes(

@@ -15,6 +15,7 @@ _PROBABILITY = re.compile(r"(?i)(^|[\W_])(p|pr|prob\w*|prop\w*)($|[\W_])")
 _COUNT = re.compile(r"(?i)(^|[\W_])(n|counts?|freq\w*|weights?|size|value)($|[\W_])")
 _PAIRS = ({"var1", "var2"}, {"i", "j"}, {"row", "col"}, {"row", "column"})
 _OTHER_KIND = re.compile(r"(?im)^(ctmc|mdp)$|(?<=transitions \()(ctmc|mdp)")
+_MAX_COLUMNS = 20
 _TO_FIT = "estimate its matrix with `mbproof fit`, or compare arms with `mbproof best`"
 
 
@@ -43,6 +44,8 @@ def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
         if any(len(row) != 3 for row in declared):
             raise InputError("each line must hold two states and a probability")
         return Transitions(_steps(declared, cells), True)
+    if not cells.rows or len(cells.rows[len(cells.rows) // 2]) > _MAX_COLUMNS:
+        return None
     try:
         table = table_of(cells, "")
     except InputError:

@@ -16,13 +16,14 @@ _CONSTRUCTOR = re.compile(
     re.DOTALL,
 )
 _TUPLES = re.compile(r"(?:rbind)?[(\[]\s*c?\((.*,.*)\)\s*[)\]]", re.DOTALL)
-_R_LIST = r"c\(((?:[^()]|\([^()]*\))*)\)"
+_R_LIST = r"c\(((?:[^()]++|\([^()]*\))*+)\)"
 _R_MATRIX = re.compile(rf"(matrix|structure)\(\s*(?:data\s*=\s*)?{_R_LIST}(.*)\)", re.DOTALL)
 _COMMENT = re.compile(
     r"(?:^|(?<=[\s;,]))(?:#+ |%+ *[^\W\d]|%%).*|^(?:from \S+ )?import \w.*", re.MULTILINE
 )
 _LATEX = re.compile(
-    r"(.*?)\\begin\{(?:(?:array|tabular)\}\s*\{[^{}]*|\w*matrix)\}(.*?)\\end\{\w+\}(.*)", re.DOTALL
+    r"(?>(.*?)\\begin\{(?:(?:array|tabular)\}\s*\{[^{}]*|\w*matrix)\})(.*?)\\end\{\w+\}(.*)",
+    re.DOTALL,
 )
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\s*(\{[^{}]*\}|\d)\s*(\{[^{}]*\}|\d)")
 _LATEX_LAYOUT = re.compile(
@@ -33,7 +34,7 @@ _LATEX_LAYOUT = re.compile(
 
 def is_typed(text: str) -> bool:
     """Whether a file holds a matrix as code or on one line, rather than as a table."""
-    text = _COMMENT.sub("", text).strip()
+    text = _without_comments(text).strip()
     is_bracketed = text.rstrip(";)'. \n").endswith(("]", "}")) and "[," not in text
     is_call = re.match(r"([\w.]+\s*(=|<-)\s*)?[\w.]+\(\s*(\w+\s*=\s*)?(c\(|\[)", text)
     return (bool(text) and "\n" not in text) or is_bracketed or bool(is_call) or "\\begin{" in text
@@ -41,7 +42,7 @@ def is_typed(text: str) -> bool:
 
 def split_matrix(text: str) -> list[list[str]]:
     """The entries of "0.7 0.3; 0.4 0.6", "P = [.7 .3; .4 .6;];" or "[[.7, .3], [.4, .6]]"."""
-    if "&" in text and (_LATEX.match(text) or "&" in _COMMENT.sub("", text)):
+    if "&" in text and (_LATEX.match(text) or "&" in _without_comments(text)):
         return [[*map(with_decimal_point, row)] for row in split_latex(text)]
     text = _code(text)
     if _TRANSPOSED.search(text):
@@ -90,9 +91,14 @@ def split_latex(text: str) -> list[list[str]]:
     return [row for row in rows if any(row)]
 
 
+def _without_comments(text: str) -> str:
+    may_have_any = "#" in text or "%" in text or "import" in text  # far quicker than the pattern
+    return _COMMENT.sub("", text) if may_have_any else text
+
+
 def _code(text: str) -> str:
     """The expression alone, without comments, an assignment and types."""
-    text = re.sub(r"\.\.\. *\n", " ", _COMMENT.sub("", text)).replace("//", "/")
+    text = re.sub(r"\.\.\. *\n", " ", _without_comments(text)).replace("//", "/")
     text = re.sub(r"np\.(?:float|int)\d+\(([^()]*)\)", r"\1", text)
     text = re.sub(r"^\s*[\w.]+\s*(=|<-)", "", text).strip().rstrip("; \n")
     return re.sub(r"^(?:Float\d+|Int\d*|Rational\{\w+\})(?=\[)", "", text)
@@ -100,7 +106,7 @@ def _code(text: str) -> str:
 
 def _r_names(arguments: str) -> tuple[str, list[list[str]]]:
     """R's arguments without `dimnames`, and the lists of names that it gives."""
-    names = re.search(r"(?i),\s*\.?dimnames\s*=\s*list\(((?:[^()]|\([^()]*\))*)\)", arguments)
+    names = re.search(r"(?i),\s*\.?dimnames\s*=\s*list\(((?:[^()]++|\([^()]*\))*+)\)", arguments)
     if not names:
         return arguments, []
     lists = re.findall(rf"{_R_LIST}|NULL", names[1])

@@ -148,5 +148,5 @@ def _typed(text: str) -> dict[str, Any]:
         order = column_order(heading, labels)
         rows = [[row[y] for y in order] for row in rows]
     # Julia sets vectors side by side as columns: [[1, 2] [3, 4]].
-    by_columns = bool(re.search(r"\[\[[^][]*,[^][]*\] +\[", text))
+    by_columns = bool(re.search(r"\[\[[^][,]*+,[^][]*+\] +\[", text))
     return {"P": rows, "states": labels or heading or None, "by_columns": by_columns}
