@@ -10,8 +10,8 @@ from mbproof.inference.certificates.events import deviation_bound
 from mbproof.inference.certificates.fit import Fit
 from mbproof.inference.certificates.rounding import INFLATE, Floats, Mask, spectral_bound
 
-_MAX_ROUNDS = 40
-_MARGIN = 1.01
+_MAX_ROUNDS = 60
+_MARGIN = 1.005
 
 
 def variance_radius(fit: Fit, allowed: Mask, budget: Floats, delta: float) -> Floats:
