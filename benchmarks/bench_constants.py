@@ -151,7 +151,6 @@ def rows() -> Iterator[Row]:
     rare = Model([[".5", ".499", ".001"], [".1", ".899", ".001"], [".5", ".499", ".001"]])
     models = {
         "three_state": load("three_state"),
-        "land_of_oz": load("land_of_oz"),
         "a rare top state": rare,
         "10 states with zeros": _random(10, zeros=0.3),
         "10 sticky states": _random(10, leave=1e-6),

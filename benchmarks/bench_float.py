@@ -118,6 +118,7 @@ def call_each(method: Callable[..., float], calls: list[list[float]]) -> list[fl
 
 
 def method_rows() -> Iterator[Row]:
+    """The baseline is timed on 40 arguments, and scaled to the array."""
     for model in (load("three_state"), random_model(30)):
         family, textbook = Family(model), Textbook(model)
         grid = np.linspace(-2, 2, 40)
@@ -129,26 +130,22 @@ def method_rows() -> Iterator[Row]:
             ("kl_mean", (means, means[::-1])),
         ]:
             calls = np.transpose(arguments).tolist()
-            ours, theirs = (
-                best_time(partial(call_each, getattr(subject, name), calls), 3)
-                for subject in (family, textbook)
-            )
-            task = f"`{name}`, one scalar call, {model.size} states"
+            theirs = 250 * best_time(partial(call_each, getattr(textbook, name), calls), 3)
+            ours = best_time(partial(getattr(family, name), *(np.tile(a, 250) for a in arguments)))
             baseline = "SciPy's `eig`" + ("" if name == "kl_rate" else " and `brentq`")
-            yield Row(task, baseline, ours / len(calls), theirs / len(calls))
-            if model.size == 3:
-                tiled = partial(getattr(family, name), *(np.tile(a, 250) for a in arguments))
-                task = f"`{name}`, each of 10,000 in an array, 3 states"
-                yield Row(task, baseline, best_time(tiled) / 10_000, theirs / len(calls))
+            yield Row(
+                f"`{name}`, 10,000 values, {model.size} states",
+                f"{baseline} (scaled)",
+                ours,
+                theirs,
+            )
 
 
 def allocation_rows() -> Iterator[Row]:
     bernoulli, three_state = Model([[0.5, 0.5]] * 2), load("three_state")
     for model, tangent, how, arms in [
-        (bernoulli, bernoulli_tangent, "closed-form A", 4),
         (bernoulli, bernoulli_tangent, "closed-form A", 10_000),
-        (three_state, Textbook(three_state).tangent, "`eig`", 4),
-        (three_state, Textbook(three_state).tangent, "`eig`", 100),
+        (three_state, Textbook(three_state).tangent, "`eig`", 300),
     ]:
         means = [0.5, *np.linspace(0.45, 0.3, arms - 1).tolist()]
         ours = partial(optimal_allocation, Family(model), means)

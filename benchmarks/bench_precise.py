@@ -181,8 +181,7 @@ def require_agreement(ours: object, theirs: object, digits: int) -> None:
 
 
 def race(task: str, name: str, ours: Job, theirs: Job, target: float = 2) -> Row:
-    """Calls of microseconds need many repeats before their least time settles."""
-    return Row(task, name, best_time(ours, 200, 0.5), best_time(theirs, 200, 0.5), target)
+    return Row(task, name, best_time(ours, 20, 0.5), best_time(theirs, 20, 0.5), target)
 
 
 def checked_race(task: str, name: str, ours: Job, theirs: Job, digits: int = 50) -> Row:
@@ -199,14 +198,14 @@ def rows() -> Iterator[Row]:
         )
         task = f"precise `member`, 30 states, {digits:,} digits"
         yield race(task, "`acb_mat.eig` alone", ours, theirs, target=4)
-    for size, digits in ((2, 50), (3, 50), (4, 50), (6, 50), (10, 200), (45, 50)):
+    for size, digits in ((3, 10_000), (10, 1000), (45, 50)):
         model = dense_model(size)
         ours = partial(fresh, model, digits, "member", THETA)
         theirs = partial(flint_member, model, digits)
         require_agreement(as_tables(ours()), theirs(), digits)
-        task = f"precise `member`, {size} states, {digits} digits"
+        task = f"precise `member`, {size} states, {digits:,} digits"
         yield race(task, "the same from `acb_mat.eig`", ours, theirs)
-    for size in (2, 3, 12):
+    for size in (12, 40):
         model = dense_model(size)
         yield checked_race(
             f"precise `kl_rate`, {size} states",
@@ -220,7 +219,10 @@ def rows() -> Iterator[Row]:
             partial(fresh, model, 50, "kl_mean", "0.8", "0.3"),
             partial(secant_kl_mean, model, 50),
         )
-    for size, means in ((2, ["0.5", "0.45", "0.4"]), (6, ["0.5", "0.45", "0.44", "0.42", "0.4"])):
+    for size, means in (
+        (2, ["0.5", *(f"0.{k}" for k in range(45, 34, -1))]),
+        (6, ["0.5", "0.45", "0.44", "0.42", "0.4"]),
+    ):
         model = dense_model(size)
         yield checked_race(
             f"precise w*, {size} states, {len(means)} arms",

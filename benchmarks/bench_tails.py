@@ -1,6 +1,6 @@
 """Tails beside dynamic programming over (state, sum), vectorised with NumPy.
 
-mbproof remembers a model's whole weights and its members, so the baselines keep their matrices too.
+mbproof caches a model's members, so the baselines keep their matrices too.
 """
 
 from collections.abc import Iterator
@@ -14,19 +14,17 @@ import mpmath
 import numpy as np
 
 from benchmarks.timing import Row, best_time
-from mbproof import Model, PreciseFamily, load, tail_probability
-from mbproof.bounds.tail_planning import steps_for_tail
-from mbproof.bounds.tail_table import sum_tables
+from mbproof import Model, PreciseFamily, load, steps_for_tail, tail_probability
 
 INTEGERS = "dynamic programming in GMP integers"
 
 
-def _laws(matrix: Any, steps: list[int], n: int, starts: int = 1) -> Iterator[Any]:
+def _laws(matrix: Any, steps: list[int], n: int) -> Iterator[Any]:
     """Weights [start, state, sum] after each transition."""
-    law = np.eye(len(steps), dtype=matrix.dtype)[:starts, :, None]
+    law = np.eye(len(steps), dtype=matrix.dtype)[:1, :, None]
     for _ in range(n):
         moved, width = matrix.T @ law, law.shape[2]
-        law = np.zeros((starts, len(steps), width + max(steps)), dtype=matrix.dtype)
+        law = np.zeros((1, len(steps), width + max(steps)), dtype=matrix.dtype)
         for y, step in enumerate(steps):
             law[:, y, step : step + width] = moved[:, y]
         yield law
@@ -68,18 +66,6 @@ def _mpfr_tail(model: Model, n: int, mean: str, theta: str, digits: int) -> Any:
         return _tail(_mpfr_member(model, theta, digits), model, n, mean)
 
 
-def _our_tails(model: Model, n: int) -> None:
-    for table in sum_tables(model, n):
-        table.tails()
-
-
-def _all_tails(model: Model, n: int) -> None:
-    matrix, scale = _integers(model)
-    for length, law in enumerate(_laws(matrix, list(map(int, model.exact_f)), n, model.size), 1):
-        for row in law.sum(axis=1)[:, ::-1].cumsum(axis=1):
-            [Fraction(int(weight), scale**length) for weight in row]
-
-
 def _float_plan(model: Model, mean: str, delta: float, horizon: int) -> int:
     laws, level = _laws(model.float_P, list(map(int, model.exact_f)), horizon), Fraction(mean)
     return 1 + max(n for n, law in enumerate(laws, 1) if law[..., ceil(n * level) :].sum() > delta)
@@ -93,8 +79,6 @@ def _random(size: int) -> Model:
 def rows() -> Iterator[Row]:
     three, hamilton = load("three_state"), load("hamilton")
     for label, model, n, mean in (
-        ("3 states", three, 10, "3/2"),
-        ("3 states", three, 100, "1"),
         ("3 states", three, 2000, "1"),
         ("10 states", _random(10), 300, "6/5"),
         ("40 states", _random(40), 60, "6/5"),
@@ -107,7 +91,7 @@ def rows() -> Iterator[Row]:
         plain = best_time(lambda m=model, n=n, x=mean, f=found: f.update(b=_integer_tail(m, n, x)))
         assert found["a"] == found["b"]
         yield Row(f"exact tail, {label}, n = {n:,}", INTEGERS, ours, plain)
-    for n in (10, 100, 1000):
+    for n in (300, 1000):
         yield Row(
             f"tail at θ = 1/2 to 50 digits, 3 states, n = {n:,}",
             "dynamic programming in MPFR, not rigorous",
@@ -120,13 +104,7 @@ def rows() -> Iterator[Row]:
         best_time(lambda: tail_probability(three, 20_000, "1/4")),
         best_time(lambda: _tail(three.float_P, three, 20_000, "1/4")),
     )
-    yield Row(
-        "exact tails at every start, mean and n up to 60, 3 states",
-        INTEGERS,
-        best_time(lambda: _our_tails(three, 60)),
-        best_time(lambda: _all_tails(three, 60)),
-    )
-    for mean, horizon in (("1/2", 1255), ("3/10", 10747)):
+    for mean, horizon in (("2/5", 2672), ("3/10", 10747)):
         yield Row(
             f"steps for a 1e-6 tail, hamilton, mean {mean}",
             "dynamic programming in floats, not rigorous",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from mbproof.errors import InputError
 from mbproof.model.numbers import to_exact
 from mbproof.numeric.chain import as_fraction
-from mbproof.numeric.layout import Floats
+from mbproof.numeric.kernels.layout import Floats
 
 # A float for scalar arguments, else an array: as for a ufunc, the type follows the argument's.
 Result = Any
@@ -38,15 +38,12 @@ def flatten(values: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
 
 
 def broadcast(*arrays: NDArray[Any]) -> tuple[list[NDArray[Any]], tuple[int, ...]]:
-    shape = arrays[0].shape
-    if any(array.shape != shape for array in arrays):
-        try:
-            shape = np.broadcast(*arrays).shape
-        except ValueError:
-            shapes = f"{arrays[0].shape} and {arrays[1].shape}"
-            raise InputError(f"arguments of shapes {shapes} do not broadcast together") from None
-        return [np.broadcast_to(array, shape).flatten() for array in arrays], shape
-    return [array.ravel() for array in arrays], shape
+    try:
+        shape = np.broadcast(*arrays).shape
+    except ValueError:
+        shapes = f"{arrays[0].shape} and {arrays[1].shape}"
+        raise InputError(f"arguments of shapes {shapes} do not broadcast together") from None
+    return [np.full(shape, array).ravel() for array in arrays], shape
 
 
 def shaped(flat: Floats, shape: tuple[int, ...]) -> Result:

@@ -14,8 +14,8 @@ import numpy as np
 from mbproof.errors import InputError
 from mbproof.model import Model
 from mbproof.model.numbers import Exact
-from mbproof.numeric.lanes import LANES, padded
-from mbproof.numeric.layout import Arrays, Floats
+from mbproof.numeric.kernels.lanes import LANES, padded
+from mbproof.numeric.kernels.layout import Arrays, Floats
 
 # Rewards that differ by less, or exceed its reciprocal, leave float64 no room to work.
 LEAST_NUMBER = 1e-305

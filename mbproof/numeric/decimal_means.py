@@ -1,4 +1,4 @@
-"""The decimal route for questions about means, where a float θ is too coarse.
+"""Questions about means in higher precision, where a float θ is too coarse.
 
 In a nearly decomposable chain the mean can cross much of its range between two adjacent floats.
 """

@@ -1,29 +1,20 @@
-"""The slow route, for the few arguments at which float64 cannot vouch for its answer.
+"""Recomputes, in higher precision, the few results that the kernels have flagged.
 
 It is the kernels' pinned elimination again, on the model's exact entries, in decimal arithmetic
 whose digits double until the error estimate is met. Rows are sparse; nothing underflows.
 """
 
+import decimal
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from decimal import (
-    MAX_EMAX,
-    MIN_EMIN,
-    ROUND_HALF_EVEN,
-    Context,
-    Decimal,
-    InvalidOperation,
-    getcontext,
-    localcontext,
-)
+from decimal import Context, Decimal, getcontext, localcontext
 from fractions import Fraction
 from typing import TypeVar
 
 import numpy as np
 
 from mbproof.numeric.chain import Chain, as_fraction
-from mbproof.numeric.layout import BOTTOM, TOP, Floats
-from mbproof.numeric.perron import pole_step
+from mbproof.numeric.kernels.layout import BOTTOM, TOP, Floats
+from mbproof.numeric.kernels.perron import pole_step
 
 Answer = TypeVar("Answer")
 Sparse = list[dict[int, Decimal]]
@@ -40,33 +31,28 @@ _NEGLIGIBLE = Decimal("1e-325")
 _ZERO, _ONE, _HALF = Decimal(0), Decimal(1), Decimal("0.5")
 
 
-@dataclass(frozen=True)
-class Values:
-    """What the kernels give for one θ, in the model's own units."""
+def member(chain: Chain, theta: float) -> dict[str, float | Floats]:
+    """What the kernels give for one θ, by the names that `Solver.members` uses."""
 
-    scalars: tuple[float, ...]
-    transition: Floats
-    stationary: Floats
-    left: Floats
-    right: Floats
-
-
-def member(chain: Chain, theta: float) -> Values:
-    def attempt(point: _Point) -> tuple[Values, list[Estimate]]:
+    def attempt(point: _Point) -> tuple[dict[str, float | Floats], list[Estimate]]:
         log_perron, mean, variance = point.log_perron(), point.mean(), point.variance()
         transition = np.zeros(chain.model.support.shape)
         for x, row in enumerate(point.transition):
             transition[x, list(row)] = _floats(row.values())
         stationary = _floats(point.stationary)
-        gaps = stationary @ (transition * chain.slack).sum(axis=2).T * chain.unit
+        above, below = stationary @ (transition * chain.slack).sum(axis=2).T * chain.unit
         total = sum(point.left)
-        values = Values(
-            (float(log_perron[0]), float(mean[0]), float(variance[0]), *gaps),
-            transition,
-            stationary,
-            _floats(u / total for u in point.left),
-            _floats(v * total * point.stationary[point.pin] for v in point.right),
-        )
+        values: dict[str, float | Floats] = {
+            "log_perron": float(log_perron[0]),
+            "mean": float(mean[0]),
+            "variance": float(variance[0]),
+            "above": above,
+            "below": below,
+            "transition": transition,
+            "stationary": stationary,
+            "left_vector": _floats(u / total for u in point.left),
+            "right_vector": _floats(v * total * point.stationary[point.pin] for v in point.right),
+        }
         return values, [(_ONE, point.error), log_perron, mean, variance]
 
     return _refine(chain, attempt, theta)
@@ -94,8 +80,11 @@ def tangent(chain: Chain, theta: Decimal, accuracy: Decimal) -> tuple[Decimal, D
 
 
 def context(digits: int) -> Context:
-    """One that owes nothing to the caller's settings."""
-    return Context(digits, ROUND_HALF_EVEN, MIN_EMIN, MAX_EMAX, clamp=0, traps=[InvalidOperation])
+    """A context that does not depend on the caller's settings."""
+    exponents = decimal.MIN_EMIN, decimal.MAX_EMAX
+    return Context(
+        digits, decimal.ROUND_HALF_EVEN, *exponents, clamp=0, traps=[decimal.InvalidOperation]
+    )
 
 
 def _refine(
@@ -203,7 +192,7 @@ class _Point:
             self.transition.append({y: flow / outflow for y, flow in flows.items()})
 
     def _search(self, matrix: Sparse, coarser: "_Point | None") -> None:
-        """As in perron.py. If the bracket closes first, the last trial that factored stands."""
+        """As in the kernels. If the bracket closes first, the last trial that factored stands."""
         # Some cycle has weight 1 apart from its probabilities, and none has more.
         low, high, trial, pin = _ZERO, 1 + self.ulp, 1 + self.ulp, 0
         if coarser:
@@ -256,7 +245,7 @@ class _Point:
         if self.theta == 0:
             return _ZERO, _ZERO
         with localcontext() as local:
-            # Logarithms are dear, and nothing has a use for more digits than these.
+            # Logarithms are slow, and nothing has a use for more digits than these.
             local.prec = min(local.prec, self.log_digits)
             ulp = Decimal(10) ** (3 - local.prec)
             value = self.root.ln()

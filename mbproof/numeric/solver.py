@@ -1,8 +1,8 @@
-"""Runs the kernels over flat arrays, and settles their doubts by the decimal route."""
+"""Runs the kernels over flat arrays, and recomputes flagged results in higher precision."""
 
 from collections.abc import Collection
 from decimal import Decimal
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +12,9 @@ from mbproof.model import Model
 from mbproof.numeric import decimals
 from mbproof.numeric.chain import Chain
 from mbproof.numeric.decimal_means import resolving
-from mbproof.numeric.driver import (
-    INVERSES,
-    MAX_EXPONENT,
-    MEMBERS,
-    RATES,
-    SCALARS,
-    Results,
-    run,
-    target_of,
-)
-from mbproof.numeric.inverse import MAX_STEPS, START, advance, is_coarse
-from mbproof.numeric.layout import (
+from mbproof.numeric.kernels import driver
+from mbproof.numeric.kernels.inverse import MAX_STEPS, START, advance, is_coarse
+from mbproof.numeric.kernels.layout import (
     BOTTOM,
     EVERYTHING,
     FAILED,
@@ -38,29 +29,28 @@ from mbproof.numeric.layout import (
     Moments,
     workspace,
 )
+from mbproof.report.numbers import number_text
 
-Flags = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
 MAX_RESULT_FLOATS = 2**30
-# In products for one elimination (n³/3 if P is dense): up to where the decimal route is taken for
-# a sum that cancels, for any other doubt, and for an argument that float64 has no answer to.
-_WORK_FOR_CANCELLATION, _WORK_FOR_DOUBT, MAX_DECIMAL_WORK = 10**5, 10**7, 10**8
+# In products for one elimination (n³/3 if P is dense): up to where decimals are used for
+# a sum that cancels, for any other flag, and for an argument that float64 has no answer to.
+_WORK_FOR_CANCELLATION, _WORK_FOR_FLAG, MAX_DECIMAL_WORK = 10**5, 10**7, 10**8
 # The kernels return to Python after about this many products, so that Ctrl-C is heard.
 _WORK_PER_CALL = 10**8
 
-_DOUBTS = {
+_FLAGS = {
     "log_perron": LOG_PERRON,
     "mean": MEAN,
     "variance": VARIANCE,
     "left_vector": VECTORS,
     "right_vector": VECTORS,
-    "transition": 0,
-    "stationary": 0,
-    "above": 0,
-    "below": 0,
 }
-_NO_VECTORS, _NO_MATRICES = np.empty((0, 0)), np.empty((0, 0, 0))
-_SCALARS_ONLY = (_NO_MATRICES, _NO_VECTORS, _NO_VECTORS, _NO_VECTORS)
+# The kernels' results, in their order: rows of scalars, then arrays by their number of state axes.
+_SCALARS = ("log_perron", "mean", "variance", "above", "below")
+_ARRAYS = {"transition": 2, "stationary": 1, "left_vector": 1, "right_vector": 1}
+_UNWANTED = {name: np.empty((0,) * (axes + 1)) for name, axes in _ARRAYS.items()}
 
 
 class Solver:
@@ -80,45 +70,24 @@ class Solver:
         `calls` says that this is one of about so many, which share the budget for decimals.
         """
         count, size = len(theta), self.size
-        transition = _NO_MATRICES
         if "transition" in wanted:
-            mend = "pass fewer values of theta at a time"
-            require_at_most("entries of P_θ", count * size * size, MAX_RESULT_FLOATS, mend)
-            transition = np.empty((count, size, size))
-        scalars = np.empty((SCALARS, count))
-        stationary = np.empty((count, size)) if "stationary" in wanted else _NO_VECTORS
-        left = np.empty((count, size)) if "left_vector" in wanted else _NO_VECTORS
-        right = np.empty((count, size)) if "right_vector" in wanted else _NO_VECTORS
-        arrays = (transition, stationary, left, right)
-        doubts = self._run(MEMBERS, theta, theta, (scalars, *arrays))
-        if doubts is not None:
-            relevant = sum({_DOUBTS[name] for name in wanted})
-            for i in self._unsettled(doubts, relevant, calls):
-                values = decimals.member(self.chain, theta[i])
-                scalars[:, i] = values.scalars
-                exact = (values.transition, values.stationary, values.left, values.right)
-                for array, value in zip(arrays, exact, strict=True):
-                    if len(array):
-                        array[i] = value
-        return {
-            "log_perron": scalars[0],
-            "mean": scalars[1],
-            "variance": scalars[2],
-            "above": scalars[3],
-            "below": scalars[4],
-            "transition": transition,
-            "stationary": stationary,
-            "left_vector": left,
-            "right_vector": right,
-        }
+            hint = "pass fewer values of theta at a time"
+            require_at_most("entries of P_θ", count * size * size, MAX_RESULT_FLOATS, hint)
+        scalars = np.empty((len(_SCALARS), count))
+        arrays = {n: np.empty((count, *[size] * _ARRAYS[n])) for n in wanted if n in _ARRAYS}
+        flags = self._run(driver.MEMBERS, theta, theta, scalars, arrays)
+        found = dict(zip(_SCALARS, scalars, strict=True)) | arrays
+        for i in self._to_recompute(flags, sum({_FLAGS.get(name, 0) for name in wanted}), calls):
+            values = decimals.member(self.chain, theta[i])
+            for name, array in found.items():
+                array[i] = values[name]
+        return found
 
     def rates(self, theta: Floats, lam: Floats) -> Floats:
-        rates = np.empty((1, len(theta)))
-        doubts = self._run(RATES, theta, lam, (rates, *_SCALARS_ONLY))
-        if doubts is not None:
-            for i in self._unsettled(doubts):
-                rates[0, i] = decimals.kl_rate(self.chain, theta[i], lam[i])
-        return rates.ravel()
+        rates = np.empty(len(theta))
+        for i in self._to_recompute(self._run(driver.RATES, theta, lam, rates[None], {})):
+            rates[i] = decimals.kl_rate(self.chain, theta[i], lam[i])
+        return rates
 
     def rates_with_ends(self, theta: Floats, lam: Floats) -> Floats:
         """D(θ‖λ), where either may be infinite."""
@@ -135,14 +104,12 @@ class Solver:
         """θ(mean + remainder), where the sum is not rounded."""
         return self.locate(mean, remainder)[0]
 
-    def locate(self, mean: Floats, remainder: Floats | None = None) -> tuple[Floats, Flags]:
+    def locate(self, mean: Floats, remainder: Floats | None = None) -> tuple[Floats, Mask]:
         """`inverses`, and where θ is too coarse to stand for its mean: see decimal_means.py."""
         remainder = np.zeros(len(mean)) if remainder is None else remainder
         theta, coarse = np.empty(len(mean)), np.zeros(len(mean), bool)
-        doubts = self._run(INVERSES, mean, remainder, (theta[None], *_SCALARS_ONLY))
-        if doubts is not None:
-            for i in np.flatnonzero(doubts):
-                theta[i], coarse[i] = self._invert_slowly(mean[i], remainder[i])
+        for i in self._run(driver.INVERSES, mean, remainder, theta[None], {}).nonzero()[0]:
+            theta[i], coarse[i] = self._invert_slowly(mean[i], remainder[i])
         return theta, coarse
 
     def room(self, mean: Floats) -> float:
@@ -165,9 +132,10 @@ class Solver:
             return float(means.at_mean(Decimal(first), theta).rate(other))
 
     def _invert_slowly(self, mean: float, remainder: float) -> tuple[float, bool]:
-        """The kernels' search, with each member settled before it is used."""
+        """The kernels' search, with each flagged member recomputed before it is used."""
         unit = self.chain.unit
-        search, target = START, target_of(self.chain.arrays.numbers, mean / unit, remainder / unit)
+        search = START
+        target = driver.target_of(self.chain.arrays.numbers, mean / unit, remainder / unit)
         for _ in range(MAX_STEPS):
             at = self.members(np.array([search.theta / unit]), ("variance", "stationary"), 100)
             magnitude = at["stationary"][0] @ np.abs(self.chain.arrays.by_state[REWARD])
@@ -179,24 +147,27 @@ class Solver:
         return search.theta / unit, is_coarse(search.theta, target, moments)
 
     def _run(
-        self, task: int, first: Floats, second: Floats, results: Results
-    ) -> NDArray[np.uint8] | None:
-        """The doubts about each answer, or None if there are none."""
+        self, task: int, first: Floats, second: Floats, scalars: Floats, arrays: dict[str, Floats]
+    ) -> NDArray[np.uint8]:
+        """Fill the results, and return the flags of each."""
         count, work = len(first), workspace(self.size)
-        doubts = np.empty(count, np.uint8)
-        union = 0
+        results: Any = scalars, *(_UNWANTED | arrays).values()
+        flags = np.zeros(count, np.uint8)
         for start in range(0, count, self._batch):
             stop = min(count, start + self._batch)
-            union |= run(task, self._arrays, work, (first, second), results, doubts, start, stop)
-            if union & REFUSED:
-                i = int(np.argmax(doubts[:stop] & REFUSED))
+            if driver.run(task, self._arrays, work, (first, second), results, flags, start, stop):
+                i = int(np.argmax(flags & REFUSED))
                 self._refuse(task, float(first[i]), float(second[i]))
-        return doubts if union else None
+        return flags
 
-    def _unsettled(self, doubts: NDArray[np.uint8], relevant: int = 0, calls: int = 1) -> list[int]:
-        """Where to take the decimal route."""
+    def _to_recompute(
+        self, flags: NDArray[np.uint8], relevant: int = 0, calls: int = 1
+    ) -> list[int]:
+        """The places of the flagged results for which decimals are within the budget."""
+        if not np.count_nonzero(flags):
+            return []
         work = self.chain.elimination_work * calls
-        if (doubts & FAILED).any():
+        if (flags & FAILED).any():
             require_at_most(
                 "floats cannot resolve this chain at this theta; products in the longer arithmetic",
                 work,
@@ -205,14 +176,14 @@ class Solver:
             )
         relevant |= EVERYTHING
         if work > _WORK_FOR_CANCELLATION:
-            relevant &= ~(MEAN | LOG_PERRON) if work <= _WORK_FOR_DOUBT else 0
-        return np.flatnonzero(doubts & (relevant | FAILED)).tolist()
+            relevant &= ~(MEAN | LOG_PERRON) if work <= _WORK_FOR_FLAG else 0
+        return np.flatnonzero(flags & (relevant | FAILED)).tolist()
 
     def _refuse(self, task: int, first: float, second: float) -> NoReturn:
-        if task == INVERSES:
+        if task == driver.INVERSES:
             bottom, top = self.mean_range
             raise InputError(f"the mean {first} is outside this family's range [{bottom}, {top}]")
-        limit = MAX_EXPONENT / self.chain.unit
+        limit = driver.MAX_EXPONENT / self.chain.unit
         value = second if abs(first) <= limit and np.isfinite(first) else first
-        bound = f" of size at most {limit:.3g}" if np.isfinite(value) else ""
+        bound = f" of size at most {number_text(limit, 3, 'down')}" if np.isfinite(value) else ""
         raise InputError(f"theta must be a finite number{bound}, not {value}")

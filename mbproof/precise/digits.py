@@ -1,11 +1,8 @@
 """From balls to digits: raise the working precision until every ball is narrow enough."""
 
-import copyreg
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
-from itertools import product
 from math import ceil, log2
 from typing import Any, TypeAlias
 
@@ -13,7 +10,7 @@ import mpmath
 from flint import arb, ctx, fmpq
 from mpmath.libmp import MPZ, from_man_exp
 
-from mbproof.model.numbers import Exact, sign_of, to_ball
+from mbproof.model.numbers import Exact, to_ball
 from mbproof.model.precision import TooCoarse, with_enough_bits
 
 Real: TypeAlias = Any  # mpmath.mpf
@@ -37,12 +34,6 @@ def balls_of(numbers: Iterable[Exact]) -> list[arb]:
     ]
 
 
-def are_equal(first: Exact, second: Exact) -> bool:
-    if type(first) is type(second) is Fraction:
-        return bool(first == second)
-    return sign_of(first - second) == 0
-
-
 def power_of_two(exponent: int) -> arb:
     return arb((1, exponent))
 
@@ -54,8 +45,8 @@ def around(centre: arb, radius: arb) -> arb:
 
 def real_of(ball: arb) -> Real:
     """The ball's midpoint, with all its bits."""
-    mantissa, exponent = ball.mid().man_exp()
-    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
+    mantissa, exponent = map(int, ball.mid().man_exp())
+    return mpmath.mpf((mantissa, exponent), prec=mantissa.bit_length() + 1)
 
 
 def real_below(ball: arb) -> Real:
@@ -89,7 +80,6 @@ class Accuracy:
     extra_bits: int
 
     @classmethod
-    @lru_cache(64)
     def of(cls, digits: int, states: int) -> "Accuracy":
         affordable = min(MAX_EXTRA_BITS, max(2**12, 2**25 // states**2))
         return cls(ceil(digits * log2(10)) + 10, affordable)
@@ -136,19 +126,15 @@ class Accuracy:
 FLOAT_ACCURACY = Accuracy(bits=53, extra_bits=0)
 
 
+class PicklingMatrix(mpmath.matrix):  # type: ignore[misc]
+    """An mpmath matrix that pickles, which those of mpmath 1.3 do not."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return matrix_of, (list(self), self.cols)
+
+
 def matrix_of(entries: Sequence[Real], columns: int = 1) -> Matrix:
-    rows = len(entries) // columns
-    matrix = mpmath.matrix(rows, columns)
-    place = matrix.__setitem__
-    for index, entry in zip(_places(rows, columns), entries):  # noqa: B905
-        place(index, entry)
+    matrix = PicklingMatrix(len(entries) // columns, columns)
+    for index, entry in enumerate(entries):
+        matrix[divmod(index, columns)] = entry
     return matrix
-
-
-@lru_cache(8)
-def _places(rows: int, columns: int) -> list[tuple[int, int]]:
-    return list(product(range(rows), range(columns)))
-
-
-# mpmath 1.3 cannot pickle its matrices, and our records must pickle.
-copyreg.pickle(mpmath.matrix, lambda matrix: (matrix_of, (list(matrix), matrix.cols)))

@@ -1,6 +1,5 @@
 """The family as balls at FLINT's current precision, from exact arguments."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -19,7 +18,6 @@ from mbproof.precise.perron import enclose_perron
 from mbproof.precise.roots import approach_root
 
 _COLD_START_BITS = 320
-_ANCHORS_KEPT = 24
 _ENTRIES_KEPT = 4096
 _ZERO = arb(0)
 
@@ -37,40 +35,16 @@ class Enclosures:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._sides: dict[tuple[int, int], Anchor] = {}
-        self._tilts: dict[object, BallMember] = {}
+        self._generator = per_precision(lambda: balls_of(chain(*model.exact_P)), 12)
+        self._gap = per_precision(lambda mean, sign: to_ball(mean - self._end(sign)), 256)
+        self.anchor = per_precision(lambda sign: Anchor(model, sign, self._generator()), 24)
+        self.dual = per_precision(self._dual, 2**15)
+        members_kept = max(3, _ENTRIES_KEPT // model.size**2)
+        self.at = per_precision(lambda theta: self.tilt(to_ball(theta)), members_kept)
 
-    @cached_property
-    def dual(self) -> Callable[[Exact], Dual]:
-        return per_precision(self._dual, 2**15)
-
-    @cached_property
-    def width(self) -> Callable[[], arb]:
-        return per_precision(lambda: self._gap(self._end(1), -1), 16)
-
-    @cached_property
-    def _gap(self) -> Callable[[Exact, int], arb]:
-        return per_precision(lambda mean, sign: to_ball(mean - self._end(sign)), 256)
-
-    def anchor(self, sign: int) -> Anchor:
-        bits, sides = ctx.prec, self._sides
-        if (bits, sign) not in sides:
-            other = sides.get((bits, -sign))
-            generator = other.generator if other else balls_of(chain(*self.model.exact_P))
-            if len(sides) >= _ANCHORS_KEPT:
-                sides.clear()
-            sides[bits, sign] = Anchor(self.model, sign, generator)
-        return sides[bits, sign]
-
-    def at(self, theta: Exact) -> BallMember:
-        # Hashing a Fraction would cost as much as a tenth of a small solve.
-        ratio = theta.as_integer_ratio() if type(theta) is Fraction else None
-        key, tilts = (ctx.prec, ratio or theta), self._tilts
-        if key not in tilts:
-            if len(tilts) > max(2, _ENTRIES_KEPT // self.model.size**2):
-                del tilts[next(iter(tilts))]
-            tilts[key] = self.tilt(arb(fmpq(*ratio)) if ratio else to_ball(theta))
-        return tilts[key]
+    def width(self) -> arb:
+        """The length of the mean range."""
+        return self._gap(self._end(1), -1)
 
     def tilt(self, theta: arb, near: BallMember | None = None) -> BallMember:
         anchor = self.anchor(-1 if theta.mid() < _ZERO else 1)

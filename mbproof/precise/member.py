@@ -9,17 +9,15 @@ sum of terms of one sign.
 from functools import cached_property
 from operator import mul, truediv
 
-from flint import arb, arb_mat, ctx, fmpq
+from flint import arb, arb_mat, ctx
 
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_ball
 from mbproof.precise.digits import balls_of
-from mbproof.precise.eigen import Perron, TwoStatePerron
-from mbproof.precise.perron import Guess, enclose_perron
+from mbproof.precise.perron import Guess, Perron, enclose_perron
 from mbproof.precise.quick import quick_root, quick_vectors
 
 _ZERO, _ONE = arb(0), arb(1)
-_NONE: list[arb] = []
 _MILD_TILT = 200.0  # the quick route can lose about this many nats in a variance
 _ROOT_LOSS, _VECTOR_LOSS = 14, 20  # bits that the quick route may lose
 
@@ -28,30 +26,23 @@ class Anchor:
     """A model seen from one end, at one precision.
 
     Matrices are flat lists, row after row. Edge i earns `levels[level_of[i]]`, which is
-    `earnings[i]`. `potential` may be empty where it is 0 throughout.
+    `earnings[i]`.
     """
 
     def __init__(self, model: Model, sign: int, generator: list[arb]) -> None:
         cycles = model.extreme_cycles(sign)
         self.sign, self.size, self.generator = sign, model.size, generator
-        if model.is_rational and model.is_positive:  # the usual case, which has no potential
-            end, *rewards = (fmpq(*x.as_integer_ratio()) for x in (cycles.mean, *model.exact_f))
-            self.end, self.potential = arb(end), _NONE
-            self.levels = [arb(reward - end) for reward in rewards]
-            self.level_of = list(range(self.size)) * self.size
-        else:
-            self.end, self.potential = to_ball(cycles.mean), balls_of(cycles.potential)
-            self.levels, self.level_of = _edge_rewards(model, sign)
+        self.end, self.potential = to_ball(cycles.mean), balls_of(cycles.potential)
+        self.levels, self.level_of = _edge_rewards(model, sign)
         self.earnings = [self.levels[level] for level in self.level_of]
-
-    @cached_property
-    def depth(self) -> float:
-        return max(map(abs, map(float, self.levels)))
+        self.depth = max(map(abs, map(float, self.levels)))
 
 
 def _edge_rewards(model: Model, sign: int) -> tuple[list[arb], list[int]]:
     """Each is subtracted exactly, so that a shift of f costs no digits and ties stay ties."""
     cycles = model.extreme_cycles(sign)
+    if model.is_rational and model.is_positive:  # there is no potential, so rows are alike
+        return balls_of(f - cycles.mean for f in model.exact_f), [*range(model.size)] * model.size
     heights = [sign * height for height in cycles.potential]
     gains = [f - cycles.mean + h for f, h in zip(model.exact_f, heights, strict=True)]
     levels, level_of = [_ZERO], []
@@ -69,25 +60,18 @@ def _edge_rewards(model: Model, sign: int) -> tuple[list[arb], list[int]]:
 class BallMember:
     """The member at θ. Use it only at the precision that it was made at."""
 
-    root: arb
-    _is_quick: bool
-
     def __init__(self, anchor: Anchor, theta: arb, near: "BallMember | None" = None) -> None:
         self.anchor, self.theta = anchor, theta
         self._factors = [(theta * level).exp() for level in anchor.levels]
         self._entries = self._weighted(self._factors)
         root = _ONE if all(map(_ONE.__eq__, self._factors)) else None  # the matrix is P itself
-        if anchor.size == 2:
-            self.perron = TwoStatePerron(self._entries, root)
-            self.root = self.perron.root
-            return
         # Where the quick route has just failed, it would fail again so close by.
         guess = near._guess_at(theta) if near and not near._is_quick else None
         quick = None if guess else self._quick_root(root)
         self._is_quick = quick is not None
         if quick is None:
             self.perron = self._careful(guess, root)
-        self.root = self.perron.root if quick is None else quick
+        self.root: arb = self.perron.root if quick is None else quick
 
     def _quick_root(self, root: arb | None) -> arb | None:
         if not abs(float(self.theta)) * self.anchor.depth < _MILD_TILT:
@@ -122,10 +106,16 @@ class BallMember:
         return self.theta * self.anchor.end + self.root.log()
 
     @cached_property
+    def _moves(self) -> list[arb]:
+        """The derivative in θ of each entry of the matrix."""
+        return list(map(mul, self._entries, self.anchor.earnings))
+
+    @cached_property
     def offset(self) -> arb:
         """The mean, less the anchor's end."""
-        self._slope = self.perron.slope(self._entries, self.anchor.earnings)
-        return self._slope / self.root
+        perron = self.perron
+        slope: arb = (perron.row * (self._square(self._moves) * perron.column))[0, 0]
+        return slope / (perron.overlap * self.root)
 
     @property
     def mean(self) -> arb:
@@ -133,8 +123,13 @@ class BallMember:
 
     @cached_property
     def variance(self) -> arb:
-        offset = self.offset
-        return self.perron.bend(self.anchor.earnings, self._slope) / self.root - offset * offset
+        """From the root's second derivative, by second-order perturbation theory."""
+        (_, row, column, green), first = self.perron, self._square(self._moves)
+        second = self._square(list(map(mul, self._moves, self.anchor.earnings)))
+        slope = self.offset * self.root
+        memory = (row * first - row * slope) * (green * (first * column - column * slope))
+        bend: arb = (row * (second * column) + 2 * memory)[0, 0]
+        return bend / (self.perron.overlap * self.root) - self.offset * self.offset
 
     def log_growth(self, other: "BallMember", step: arb) -> arb:
         """The log of `other`'s root over ours, where it has our anchor and lies `step` further.
@@ -147,28 +142,27 @@ class BallMember:
             return plain
         pairs = zip(self._factors, self.anchor.levels, strict=True)
         change = self._square(self._weighted([f * (step * level).expm1() for f, level in pairs]))
-        row, column = arb_mat([self.perron.left]), arb_mat([other.perron.right]).transpose()
+        row, column = self.perron.row, other.perron.column
         growth: arb = (row * change * column)[0, 0] / ((row * column)[0, 0] * self.root)
         return growth.log1p()
 
     def transition(self) -> list[arb]:
         """P_θ, row after row."""
-        right, root = self.perron.right, self.root
+        right, root = self.perron.column.entries(), self.root
         totals = [total for entry in right for total in [root * entry] * len(right)]
         return list(map(truediv, map(mul, self._entries, right * len(right)), totals))
 
     def stationary(self) -> list[arb]:
-        perron = self.perron
-        return [share / perron.overlap for share in map(mul, perron.left, perron.right)]
+        row = self.perron.row / self.perron.overlap
+        return list(map(mul, row.entries(), self.perron.column.entries()))
 
     @cached_property
     def vectors(self) -> tuple[list[arb], list[arb]]:
         """The paper's u and v, with Σu = Σuv = 1."""
         perron, anchor = self.perron, self.anchor
-        left, right = perron.left, perron.right
-        if anchor.potential:
-            scales = [(anchor.sign * self.theta * height).exp() for height in anchor.potential]
-            left, right = list(map(truediv, left, scales)), list(map(mul, right, scales))
+        scales = [(anchor.sign * self.theta * height).exp() for height in anchor.potential]
+        left = list(map(truediv, perron.row.entries(), scales))
+        right = list(map(mul, perron.column.entries(), scales))
         total = sum(left, _ZERO)
         gain = total / perron.overlap
         return [u / total for u in left], [v * gain for v in right]

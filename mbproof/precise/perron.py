@@ -10,14 +10,13 @@ are (ρ − B)⁻¹ b and c (ρ − B)⁻¹. Elimination on σ − B subtracts o
 tiny entries relatively accurate, and its pivots are positive exactly when σ is above that radius.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from flint import arb, arb_mat, ctx
 
 from mbproof.model.precision import TooCoarse, working_bits
 from mbproof.precise.digits import around, power_of_two
-from mbproof.precise.eigen import MatrixPerron, Perron, TwoStatePerron
 
 Rows: TypeAlias = list[list[arb]]
 Guess: TypeAlias = tuple[arb, int]  # a root and a pin
@@ -27,12 +26,24 @@ _LARGEST_UNBLOCKED = 5
 _MAX_STEPS = 16
 
 
+class Perron(NamedTuple):
+    """The root ρ of a matrix T, its vectors at any scale, and an inverse of ρ − T on its range."""
+
+    root: arb
+    row: arb_mat
+    column: arb_mat
+    green: arb_mat
+
+    @property
+    def overlap(self) -> arb:
+        product: arb = (self.row * self.column)[0, 0]
+        return product
+
+
 def enclose_perron(rows: Rows, guess: Guess | None = None, root: arb | None = None) -> Perron:
     """The Perron data of a matrix with entries in [0, 1]; `root` is its root if that is known."""
     if len(rows) == 1:
-        return MatrixPerron(rows[0][0], arb_mat([[1]]), arb_mat([[1]]), arb_mat(1, 1))
-    if len(rows) == 2:
-        return TwoStatePerron(rows[0] + rows[1], root)
+        return Perron(rows[0][0], arb_mat([[1]]), arb_mat([[1]]), arb_mat(1, 1))
     try:
         estimate, pin = guess or _float_guess(rows)
         pinned = _Pinned(rows, pin)
@@ -88,7 +99,7 @@ class _Pinned:
         padded.insert(self.pin, [_ZERO] * (len(padded) + 1))
         left.insert(self.pin, _ONE)
         right.insert(self.pin, _ONE)
-        return MatrixPerron(root, arb_mat([left]), arb_mat(len(right), 1, right), arb_mat(padded))
+        return Perron(root, arb_mat([left]), arb_mat(len(right), 1, right), arb_mat(padded))
 
 
 def _float_guess(rows: Rows) -> Guess:

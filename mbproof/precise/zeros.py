@@ -6,11 +6,19 @@ number, so one is accepted only if nothing in the input is fine enough to make a
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import lru_cache
+from itertools import chain
 
+from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_ball
 from mbproof.model.precision import working_bits
 
 _MARGIN = 4  # a square of the finest input, times a scale as coarse, with as much to spare
+
+
+@lru_cache(maxsize=8)
+def data_bits(model: Model) -> int:
+    return explainable_bits(chain(model.exact_f, *model.exact_P))
 
 
 def explainable_bits(numbers: Iterable[Exact]) -> int:

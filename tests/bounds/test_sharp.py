@@ -166,7 +166,7 @@ def test_no_theta_escapes_and_the_lower_ends_are_reached(model, thetas):
     assert_attained(model, found)
 
 
-def assert_cell_holds(model, sign, start, width):
+def assert_cell_holds(model, sign, start, width, degree=18):
     """The bound on one cell holds for every pair of states; a search shows only the largest."""
     line, family = HalfLine(model, sign, Budget(10**9)), PreciseFamily(model, 20)
     places = [start + width * Fraction(step, 6) for step in range(7)]
@@ -178,7 +178,7 @@ def assert_cell_holds(model, sign, start, width):
         bounds = {
             "convexity": bound_by_convexity(first, middle, last),
             "monotonicity": bound_by_monotonicity(first, last),
-            "series": bound_by_series(line, first, middle, last),
+            "series": bound_by_series(line, first, middle, last, degree),
             "overlap": bound_by_overlap(line, first, last),
             "infinite": bound_by_monotonicity(first, limit),
         }
@@ -225,10 +225,10 @@ def test_series_bound_twin_blocks_where_lines_cannot(width):
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
-def test_series_of_low_degree_are_still_bounds(monkeypatch, degree):
-    monkeypatch.setattr("mbproof.bounds.ratio.series._MAX_DEGREE", degree)
+def test_series_of_low_degree_are_still_bounds(degree):
     found = [
-        assert_cell_holds(load("three_state"), 1, Fraction(t, 2), Fraction(1, 4)) for t in range(8)
+        assert_cell_holds(load("three_state"), 1, Fraction(t, 2), Fraction(1, 4), degree)
+        for t in range(8)
     ]
     assert any("series" in names for names in found)
 

@@ -70,7 +70,10 @@ def test_the_decimal_route_alone(model, theta, lam):
     assume(resolvable(model, theta, lam))
     chain, precise = Family(model).solver.chain, PreciseFamily(model, 20)
     values, member = decimals.member(chain, theta), precise.member(Fraction(theta))
-    actual = [*values.scalars[:3], values.transition, values.left, values.right]
+    actual = [
+        values[name]
+        for name in ("log_perron", "mean", "variance", "transition", "left_vector", "right_vector")
+    ]
     expected = [member.log_perron, member.mean, member.variance, member.transition]
     expected += [member.left_vector, member.right_vector]
     actual.append(decimals.kl_rate(chain, theta, lam))

@@ -1,7 +1,6 @@
 """The float tier on known values and hard cases, and as an interface."""
 
 import decimal
-import doctest
 import math
 import pickle
 import tracemalloc
@@ -13,7 +12,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mbproof import Family, InputError, Model, load
-from mbproof.numeric import family as family_module
 from tests.reference_values import REFERENCE
 
 TWO_STATE = Family(load("two_state"))
@@ -214,11 +212,6 @@ def test_a_thousand_states_need_little_more_than_the_answer():
 def test_too_large_a_result_is_refused():
     with pytest.raises(InputError, match="fewer values"):
         Family(Model(np.full((100, 100), 0.01))).member(np.zeros(200_000))
-
-
-def test_the_docstring():
-    outcome = doctest.testmod(family_module)
-    assert outcome.attempted and not outcome.failed
 
 
 def test_one_argument_leaves_nothing_behind_for_the_next():

@@ -1,3 +1,4 @@
+import copyreg
 import pickle
 import subprocess
 import sys
@@ -246,9 +247,9 @@ def test_a_plateau_of_the_mean_is_crossed_in_few_solves(monkeypatch):
         assert finer.mean(theta * (1 + mpmath.mpf(1e-20))) > mpmath.mpf(2) / 3
 
 
-@pytest.mark.parametrize("size", [3, 6, 14])
-@pytest.mark.parametrize("theta", ["1/3", -9, 40])
-def test_the_quick_and_the_careful_balls_overlap(size, theta, monkeypatch):
+@pytest.mark.parametrize("size", [2, 3, 6, 14])
+@pytest.mark.parametrize("theta", ["1/3", -9, 40, 150])
+def test_coarse_balls_hold_the_value(size, theta):
     """Radii are the proof: even at 40 bits each ball must hold the value."""
     rows = [[(x * x + 3 * y) % 5 + (y == (x + 1) % size) for y in range(size)] for x in range(size)]
     model = Model(rows, [x % 3 for x in range(size)], normalize=True)
@@ -259,7 +260,6 @@ def test_the_quick_and_the_careful_balls_overlap(size, theta, monkeypatch):
             return [member.root, member.mean, member.variance, *member.transition()]
 
     coarse = balls(40) + balls(128)
-    monkeypatch.setattr("mbproof.precise.member._MILD_TILT", 0)
     for ball, value in zip(coarse, 2 * balls(600), strict=True):
         assert ball.is_finite()
         assert ball.contains(value)
@@ -324,7 +324,8 @@ def test_results_are_ordinary_and_pickle():
     family = pickle.loads(pickle.dumps(PreciseFamily(TWO_STATE, 80)))
     member = family.member(mpmath.mpf("0.5"))
     assert type(member.mean) is mpmath.mpf
-    assert type(member.transition) is mpmath.matrix
+    assert isinstance(member.transition, mpmath.matrix)
+    assert mpmath.matrix not in copyreg.dispatch_table
     assert_digits(pickle.loads(pickle.dumps(member)), family.member("1/2"), 200)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mbproof.numeric.chain import Chain
 from mbproof.numeric.decimal_means import Means, Tangent, find_zero, resolving
-from mbproof.numeric.layout import BOTTOM, TOP, Floats
+from mbproof.numeric.kernels.layout import BOTTOM, TOP, Floats
 
 
 def decimal_ratios(

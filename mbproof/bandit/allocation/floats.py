@@ -18,8 +18,8 @@ from mbproof.numeric import Family
 from mbproof.numeric.arguments import split_floats
 from mbproof.numeric.chain import as_fraction
 from mbproof.numeric.jit import jit
-from mbproof.numeric.layout import REMAINDER, Floats
-from mbproof.numeric.solver import Flags
+from mbproof.numeric.kernels.layout import REMAINDER, Floats
+from mbproof.numeric.solver import Mask
 
 # As a share of the range of the rewards. Closer still, T* soon overflows.
 LEAST_GAP = 1e-100
@@ -112,7 +112,7 @@ class _Problem:
                     break
         return None
 
-    def _pool(self, ratios: Floats, which: Flags | slice) -> Floats:
+    def _pool(self, ratios: Floats, which: Mask | slice) -> Floats:
         """The θ of the pooled means of some rivals."""
         ratios = np.fmin(np.fmax(ratios, 1e-200), 1e6)
         falls = self.gaps[which] * ratios / (1 + ratios)

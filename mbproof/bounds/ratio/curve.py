@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from mbproof.bounds.ratio.cells import Point, solve_point
-from mbproof.bounds.ratio.scaled import Budget, HalfLine, OutOfWork, Place
+from mbproof.bounds.ratio.scaled import Budget, HalfLine, OutOfWork
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
 from mbproof.model.precision import working_bits
@@ -55,15 +56,13 @@ def ratio_curve(model: Model, is_bounded: bool, through: Iterable[float] = ()) -
 class _Side:
     def __init__(self, line: HalfLine) -> None:
         self.line = line
-        self._points: dict[Place, Point | None] = {}
         self._near: list[Point] = []
+        self.at = cache(self._at)
 
-    def at(self, t: float) -> float:
+    def _at(self, t: float) -> float:
         """The logarithm of the largest ratio, or NaN where it cannot be found."""
         place = Fraction(t) if t < math.inf else None
-        if place not in self._points:
-            self._points[place] = solve_point(self.line, place, *self._near)
-        if (point := self._points[place]) is None:
+        if (point := solve_point(self.line, place, *self._near)) is None:
             return math.nan
         self._near = [point]
         return float(np.ptp(point.above))

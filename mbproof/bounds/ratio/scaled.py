@@ -8,7 +8,6 @@ of P̃_θ, falls entry by entry as t grows, and has a limit at t = ∞.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from operator import mul, truediv
 from typing import Protocol, TypeAlias
 
@@ -18,6 +17,8 @@ from numpy.typing import NDArray
 
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
+from mbproof.model.precision import per_precision
+from mbproof.precise.digits import balls_of
 
 Floats: TypeAlias = NDArray[np.float64]
 # A value of t; None is infinity.
@@ -88,29 +89,20 @@ class HalfLine:
         self.span = top - bottom
         self.deficits = [(top - r if sign > 0 else r - bottom) / self.span for r in f]
         self.extreme_states = model.top_states if sign > 0 else model.bottom_states
-        self._deficit_balls: dict[int, list[arb]] = {}
+        self._deficit_balls = per_precision(lambda: balls_of(self.deficits), 16)
+        self.entries = per_precision(lambda: list(map(balls_of, model.exact_P)), 4)
 
     def weights(self, place: Place) -> list[arb]:
         if place is None:
             extreme = set(self.extreme_states)
             return [arb(int(x in extreme)) for x in range(self.model.size)]
-        if ctx.prec not in self._deficit_balls:
-            self._deficit_balls[ctx.prec] = [to_ball(deficit) for deficit in self.deficits]
         rate = to_ball(-place)
-        return [(rate * deficit).exp() for deficit in self._deficit_balls[ctx.prec]]
-
-    def entries(self) -> list[list[arb]]:
-        return _balls_of(self.model, ctx.prec)
+        return [(rate * deficit).exp() for deficit in self._deficit_balls()]
 
     def theta(self, place: Place) -> float:
         if place is None:
             return self.sign * math.inf
         return float(to_ball(self.sign * place / self.span))
-
-
-@lru_cache(maxsize=4)
-def _balls_of(model: Model, _bits: int) -> list[list[arb]]:
-    return [[to_ball(p) for p in row] for row in model.exact_P]
 
 
 class BallMatrix:
@@ -185,7 +177,6 @@ def are_positive(balls: list[arb]) -> bool:
 
 
 def log_ends(logs: list[arb], direction: int) -> Floats:
-    """The balls' ends on one side, `padded` without NumPy's cost on short vectors."""
-    step = direction * PADDING
-    ends = map(float, map(arb.upper if direction > 0 else arb.lower, logs))
-    return np.array([end + step * (1 + abs(end)) for end in ends])
+    """The balls' ends on one side, `padded`."""
+    ends = map(arb.upper if direction > 0 else arb.lower, logs)
+    return padded(np.array(list(map(float, ends))), direction)

@@ -30,7 +30,7 @@ def balanced(rows: list[list[arb]]) -> tuple[arb_mat, list[arb], arb]:
     largest = max(sum(row, arb(0)).upper() for row in rows)
     rough = [[(entry / largest).mid() for entry in row] for row in rows]
     scales = with_enough_bits(
-        lambda: [accurate(v, 50).mid() for v in enclose_perron(rough).right], 96
+        lambda: [accurate(v, 50).mid() for v in enclose_perron(rough).column.entries()], 96
     )
     similar = [
         [e * s / own for e, s in zip(row, scales, strict=True)]

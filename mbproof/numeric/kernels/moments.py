@@ -2,19 +2,13 @@
 
 import math
 
-from mbproof.numeric.elimination import solve_right
-from mbproof.numeric.lanes import LANES, absolute, add_up, load, repeat, store
-from mbproof.numeric.layout import (
-    BIAS,
+from mbproof.numeric.kernels.elimination import solve_right
+from mbproof.numeric.kernels.lanes import LANES, absolute, add_up, load, repeat, store
+from mbproof.numeric.kernels.layout import (
     BOTTOM,
     EPSILON,
-    LEFT,
     MEAN,
     REWARD,
-    RIGHT,
-    STATIONARY,
-    STAY,
-    STAYING,
     TINY,
     TOP,
     VARIANCE,
@@ -43,48 +37,54 @@ def find_moments(chain: Arrays, work: Work, root: Root) -> Moments:
     size = len(transition)
     total = 0.0
     for x in range(size):
-        total += rows[LEFT, x] * rows[RIGHT, x]
+        total += rows[Row.LEFT, x] * rows[Row.RIGHT, x]
     mean, magnitude, above, below = 0.0, 0.0, 0.0, 0.0
     by_edge = chain.slack.shape[1] > 1
     # The diagonal of P_θ is kept apart until the end, since the biases cancel exactly on it.
     for x in range(size):
-        mass = rows[STATIONARY, x] = rows[LEFT, x] * rows[RIGHT, x] / total
+        mass = rows[Row.STATIONARY, x] = rows[Row.LEFT, x] * rows[Row.RIGHT, x] / total
         mean += mass * chain.by_state[REWARD, x]
         magnitude += mass * abs(chain.by_state[REWARD, x])
-        stay = rows[STAY, x] * rows[RIGHT, x]
-        scale = 1 / (stay + _dot(transition[x], rows[RIGHT]))
-        stay = rows[STAYING, x] = stay * scale
+        stay = rows[Row.STAY, x] * rows[Row.RIGHT, x]
+        scale = 1 / (stay + _dot(transition[x], rows[Row.RIGHT]))
+        stay = rows[Row.STAYING, x] = stay * scale
         for y in range(0, size, LANES):
-            store(transition[x], y, load(transition[x], y) * (load(rows[RIGHT], y) * repeat(scale)))
+            store(
+                transition[x],
+                y,
+                load(transition[x], y) * (load(rows[Row.RIGHT], y) * repeat(scale)),
+            )
         top, bottom = chain.slack[TOP, x * by_edge], chain.slack[BOTTOM, x * by_edge]
         above += mass * (stay * top[x] + _dot(transition[x], top) if by_edge else top[x])
         below += mass * (stay * bottom[x] + _dot(transition[x], bottom) if by_edge else bottom[x])
     gap, slack = min(above, below), chain.slack[TOP if above <= below else BOTTOM]
-    bias = rows[BIAS]
+    bias = rows[Row.BIAS]
     for x in range(size):
         row = slack[x * by_edge]
-        bias[x] = (rows[STAYING, x] * row[x] + _dot(transition[x], row) - gap) * rows[RIGHT, x]
-    solve_right(work, Row(BIAS), root.pin, 0.0)
+        bias[x] = (rows[Row.STAYING, x] * row[x] + _dot(transition[x], row) - gap) * rows[
+            Row.RIGHT, x
+        ]
+    solve_right(work, Row.BIAS, root.pin, 0.0)
     scale = math.exp(root.log)
     for x in range(size):
-        bias[x] *= scale / rows[RIGHT, x]
+        bias[x] *= scale / rows[Row.RIGHT, x]
     variance, error = 0.0, 0.0
     for x in range(size):
-        row, stay = slack[x * by_edge], rows[STAYING, x]
+        row, stay = slack[x * by_edge], rows[Row.STAYING, x]
         square, rounding = _moves(transition[x], row, bias, bias[x], gap)
         square += stay * (row[x] - gap) ** 2
         rounding += stay * (row[x] + gap) * (abs(row[x] - gap) + EPSILON * (row[x] + gap))
-        variance += rows[STATIONARY, x] * square
-        error += rows[STATIONARY, x] * rounding
+        variance += rows[Row.STATIONARY, x] * square
+        error += rows[Row.STATIONARY, x] * rounding
         transition[x, x] = stay
     # The second term is for the gap's own rounding, which adds up on the way to the pinned state.
     error += gap * math.sqrt(root.return_time) * math.sqrt(variance)
-    doubts = root.doubts
+    flags = root.flags
     if not error <= tolerated(size) * variance + TINY:
-        doubts |= VARIANCE
+        flags |= VARIANCE
     if magnitude > CANCELLATION * abs(mean):
-        doubts |= MEAN
-    return Moments(mean, magnitude, above, below, variance, doubts)
+        flags |= MEAN
+    return Moments(mean, magnitude, above, below, variance, flags)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The Perron root and vectors of the scaled tilt M.
+"""The Perron root and vectors of the scaled matrix M.
 
 The last pivot of root·I − M vanishes at the Perron root. It is a concave function of the trial
 root, with poles below it, and the search fits it with a line and one pole.
@@ -9,20 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.numeric.elimination import eliminate, solve_left, solve_right, swapped
-from mbproof.numeric.layout import (
+from mbproof.numeric.kernels.elimination import eliminate, solve_left, solve_right, swapped
+from mbproof.numeric.kernels.layout import (
     EPSILON,
     EVERYTHING,
     FAILED,
     LEAST_ENTRY,
-    LEAVE,
-    LEFT,
-    LOSS,
-    PIVOT,
-    RETURN,
-    RIGHT,
-    ROUNDING,
-    SCRATCH,
     TINY,
     Arrays,
     Root,
@@ -32,8 +24,8 @@ from mbproof.numeric.layout import (
     kernel,
     tolerated,
 )
-from mbproof.numeric.power import guess_root
-from mbproof.numeric.tilt import balance, tilt
+from mbproof.numeric.kernels.power import guess_root
+from mbproof.numeric.kernels.scaling import balance, write_scaled
 
 _MAX_STEPS = 150
 # Within these, nothing that underflows can affect the root or the right vector.
@@ -63,13 +55,13 @@ def find_root(chain: Arrays, work: Work, theta: float) -> Root:
     """Leave the vectors in rows RIGHT and LEFT, and the factors at the root in `work.factors`."""
     if chain.numbers[LEAST_ENTRY] < 1e-310:
         return _NO_ROOT
-    underflows = tilt(chain, work, theta)
+    underflows = write_scaled(chain, work, theta)
     rows = work.rows
     size = len(chain.P)
     pin, least_loss = 0, 1.0
     for x in range(size):
-        least_loss = min(least_loss, rows[LOSS, x])
-        if rows[LEAVE, x] < rows[LEAVE, pin]:
+        least_loss = min(least_loss, rows[Row.LOSS, x])
+        if rows[Row.LEAVE, x] < rows[Row.LEAVE, pin]:
             pin = x
     trial = math.log1p(-min(least_loss, 0.999))
     low, high = _LEAST_LOG_ROOT, trial * (1 - 8 * size * EPSILON)
@@ -86,22 +78,22 @@ def find_root(chain: Arrays, work: Work, theta: float) -> Root:
             spread, left_underflows = _vectors(work, pin)
             underflows |= left_underflows
             if not spread < (1e6 if underflows else _WIDEST_SPREAD):
-                balance(chain, work, theta, root, pin, Row(RIGHT))
+                balance(chain, work, theta, root, pin, Row.RIGHT)
                 balanced = True
                 continue
             slope, bend, rounding, time, heaviest = 0.0, 0.0, 0.0, 0.0, 4.0
             for x in range(size):
-                mass = rows[LEFT, x] * rows[RIGHT, x]
+                mass = rows[Row.LEFT, x] * rows[Row.RIGHT, x]
                 slope += mass if x != pin else 0.0
-                bend += rows[LEFT, x] * rows[RETURN, x]
-                rounding += mass * rows[ROUNDING, x]
-                time = max(time, rows[RETURN, x] / rows[RIGHT, x])
+                bend += rows[Row.LEFT, x] * rows[Row.RETURN, x]
+                rounding += mass * rows[Row.ROUNDING, x]
+                time = max(time, rows[Row.RETURN, x] / rows[Row.RIGHT, x])
                 if mass > heaviest:
                     stopped, heaviest = x, mass
             # A much smaller pivot marks a part of the chain that is nearer to having this root.
             for k in range(size - 1):
-                if rows[PIVOT, k] * pivot > heaviest:
-                    stopped, heaviest = swapped(k, pin, size - 1), rows[PIVOT, k] * pivot
+                if rows[Row.PIVOT, k] * pivot > heaviest:
+                    stopped, heaviest = swapped(k, pin, size - 1), rows[Row.PIVOT, k] * pivot
             if stopped != pin and not bend < 1e100:
                 pin = stopped
                 continue
@@ -112,11 +104,11 @@ def find_root(chain: Arrays, work: Work, theta: float) -> Root:
                 break
             if stopped == pin and (abs(step) <= 2 * EPSILON * rounding or improved == trial):
                 amplification = _amplification(work, pin, abs(step) / EPSILON + rounding)
-                doubtful = not amplification <= tolerated(size)
-                doubtful |= underflows and spread * (1 / root + time) > _UNDERFLOW_GAIN
-                doubts = EVERYTHING * doubtful
+                is_flagged = not amplification <= tolerated(size)
+                is_flagged |= underflows and spread * (1 / root + time) > _UNDERFLOW_GAIN
+                flags = EVERYTHING * is_flagged
                 error = rounding / root
-                return Root(improved, error, amplification, pin, root * time, balanced, doubts)
+                return Root(improved, error, amplification, pin, root * time, balanced, flags)
             # A change of pin may change the last digits of the root, so the bracket gives a little.
             margin = 4 * EPSILON * rounding / root
         if pivot > 0:
@@ -136,15 +128,15 @@ def _vectors(work: Work, pin: int) -> tuple[float, bool]:
     rows = work.rows
     size = len(work.matrix)
     for x in range(size):
-        rows[RIGHT, x] = 0.0
-    solve_right(work, Row(RIGHT), pin, 1.0)
+        rows[Row.RIGHT, x] = 0.0
+    solve_right(work, Row.RIGHT, pin, 1.0)
     solve_left(work, pin)
     least, total, underflows = 1.0, 0.0, False
     for x in range(size):
-        rows[RETURN, x] = rows[RIGHT, x]
-        least, total = min(least, rows[RIGHT, x]), total + rows[RIGHT, x]
-        underflows |= rows[LEFT, x] < TINY
-    solve_right(work, Row(RETURN), pin, 0.0)
+        rows[Row.RETURN, x] = rows[Row.RIGHT, x]
+        least, total = min(least, rows[Row.RIGHT, x]), total + rows[Row.RIGHT, x]
+        underflows |= rows[Row.LEFT, x] < TINY
+    solve_right(work, Row.RETURN, pin, 0.0)
     return total / size / least, underflows
 
 
@@ -154,9 +146,9 @@ def _amplification(work: Work, pin: int, root_error: float) -> float:
     rows = work.rows
     size = len(work.matrix)
     for x in range(size):
-        rows[SCRATCH, x] = (rows[ROUNDING, x] + root_error) * rows[RIGHT, x]
-    solve_right(work, Row(SCRATCH), pin, 0.0)
+        rows[Row.SCRATCH, x] = (rows[Row.ROUNDING, x] + root_error) * rows[Row.RIGHT, x]
+    solve_right(work, Row.SCRATCH, pin, 0.0)
     worst = 0.0
     for x in range(size):
-        worst = max(worst, rows[SCRATCH, x] / rows[RIGHT, x])
+        worst = max(worst, rows[Row.SCRATCH, x] / rows[Row.RIGHT, x])
     return 1 + worst / 2

@@ -5,20 +5,8 @@ On a dense chain it usually has every digit, so that one elimination is enough. 
 
 import math
 
-from mbproof.numeric.lanes import LANES, absolute, add_up, load, repeat, store
-from mbproof.numeric.layout import (
-    EPSILON,
-    LEAVE,
-    LEFT,
-    LOSS,
-    RIGHT,
-    SCRATCH,
-    STAY,
-    Floats,
-    Work,
-    inlined,
-    kernel,
-)
+from mbproof.numeric.kernels.lanes import LANES, absolute, add_up, load, repeat, store
+from mbproof.numeric.kernels.layout import EPSILON, Floats, Row, Work, inlined, kernel
 
 _SQUARED_STATES = 16
 
@@ -31,7 +19,7 @@ def guess_root(work: Work) -> tuple[float, int]:
     if size < 4:
         return _two_states(work) if size == 2 else (math.nan, 0)
     for x in range(size):
-        matrix[x, x] = rows[STAY, x]
+        matrix[x, x] = rows[Row.STAY, x]
     # Steps wait for each other and the rows of a square do not, so a small one is nearly free.
     if size <= _SQUARED_STATES:
         for x in range(size):
@@ -46,7 +34,7 @@ def guess_root(work: Work) -> tuple[float, int]:
 def _iterate(work: Work, power: Floats) -> tuple[float, int]:
     matrix, _, rows = work
     size = len(matrix)
-    left, middle, following = rows[LEFT], rows[RIGHT], rows[SCRATCH]
+    left, middle, following = rows[Row.LEFT], rows[Row.RIGHT], rows[Row.SCRATCH]
     # The padding too, where an earlier guess that underflowed has left NaN.
     for x in range(len(left)):
         left[x] = 1 / size if x < size else 0.0
@@ -75,7 +63,7 @@ def _iterate(work: Work, power: Floats) -> tuple[float, int]:
     for x in range(size):
         total += left[x]
         root += following[x]
-        deficit += left[x] * rows[LOSS, x]
+        deficit += left[x] * rows[Row.LOSS, x]
         if left[x] > left[likeliest]:
             likeliest = x
     return math.log1p(-deficit / total) if root > 0.5 else math.log(root / total), likeliest
@@ -83,14 +71,14 @@ def _iterate(work: Work, power: Floats) -> tuple[float, int]:
 
 @inlined
 def _two_states(work: Work) -> tuple[float, int]:
-    """The same from the quadratic formula."""
+    """The same from the quadratic formula, which keeps long arrays well ahead of LAPACK."""
     matrix, _, rows = work
-    pin = int(rows[LEAVE, 1] < rows[LEAVE, 0])
-    lead, loop = rows[LEAVE, 1 - pin] - rows[LEAVE, pin], matrix[0, 1] * matrix[1, 0]
+    pin = int(rows[Row.LEAVE, 1] < rows[Row.LEAVE, 0])
+    lead, loop = rows[Row.LEAVE, 1 - pin] - rows[Row.LEAVE, pin], matrix[0, 1] * matrix[1, 0]
     # The left vector's other entry, with 1 at the pinned state.
     other = 2 * matrix[pin, 1 - pin] / (lead + math.sqrt(lead * lead + 4 * loop))
-    root = rows[STAY, pin] + other * matrix[1 - pin, pin]
-    deficit = (rows[LOSS, pin] + other * rows[LOSS, 1 - pin]) / (1 + other)
+    root = rows[Row.STAY, pin] + other * matrix[1 - pin, pin]
+    deficit = (rows[Row.LOSS, pin] + other * rows[Row.LOSS, 1 - pin]) / (1 + other)
     return math.log1p(-deficit) if root > 0.5 else math.log(root), pin
 
 

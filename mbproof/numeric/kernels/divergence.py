@@ -2,19 +2,12 @@
 
 import math
 
-from mbproof.numeric.layout import (
-    BIAS,
+from mbproof.numeric.kernels.layout import (
     BOTTOM,
     EPSILON,
     EVERYTHING,
     FAILED,
-    LEFT,
-    LEVEL,
-    OTHER_LEFT,
-    OTHER_LEVEL,
     POTENTIAL,
-    RIGHT,
-    SCRATCH,
     TINY,
     TOP,
     VARIANCE,
@@ -22,32 +15,33 @@ from mbproof.numeric.layout import (
     Arrays,
     Moments,
     Root,
+    Row,
     Work,
     inlined,
     kernel,
     tolerated,
 )
-from mbproof.numeric.moments import find_moments
-from mbproof.numeric.perron import find_root
-from mbproof.numeric.tilt import side_of
+from mbproof.numeric.kernels.moments import find_moments
+from mbproof.numeric.kernels.perron import find_root
+from mbproof.numeric.kernels.scaling import side_of
 
 _LEAST_FLOAT = 1e-320
 
 
 @inlined
 def kl_rate(chain: Arrays, work: Work, theta: float, lam: float) -> tuple[float, int]:
-    """The rate and the doubts about it: by its Bregman form, unless that cancels."""
+    """The rate and its flags: by its Bregman form, unless that cancels."""
     if theta == lam:
         return 0.0, 0
     other = find_root(chain, work, lam)
     for x in range(len(chain.P)):
-        work.rows[OTHER_LEFT, x] = work.rows[LEFT, x]
-        work.rows[OTHER_LEVEL, x] = work.rows[LEVEL, x]
+        work.rows[Row.OTHER_LEFT, x] = work.rows[Row.LEFT, x]
+        work.rows[Row.OTHER_LEVEL, x] = work.rows[Row.LEVEL, x]
     root = find_root(chain, work, theta)
-    if (other.doubts | root.doubts) & FAILED:
+    if (other.flags | root.flags) & FAILED:
         return math.nan, FAILED
     moments = find_moments(chain, work, root)
-    doubts = (other.doubts | root.doubts) & EVERYTHING
+    flags = (other.flags | root.flags) & EVERYTHING
     tangent = (lam - theta) * (moments.above if side_of(theta) == TOP else -moments.below)
     crossing = abs(lam) * chain.numbers[WIDTH] if side_of(theta) != side_of(lam) else 0.0
     rate = (other.log - root.log) + (tangent + crossing)
@@ -55,13 +49,13 @@ def kl_rate(chain: Arrays, work: Work, theta: float, lam: float) -> tuple[float,
     if not error < 200 * rate:
         small, small_error = _without_cancellation(chain, work, root, moments, theta, lam)
         if small + EPSILON * small_error < TINY:
-            return small if small > 1e-308 else 0.0, doubts
+            return small if small > 1e-308 else 0.0, flags
         if small_error < error:
             rate, error = small, small_error
-            doubts |= EVERYTHING if moments.doubts & VARIANCE else 0
+            flags |= EVERYTHING if moments.flags & VARIANCE else 0
     if not error <= tolerated(len(chain.P)) * rate:
-        doubts |= EVERYTHING
-    return max(rate, 0.0), doubts
+        flags |= EVERYTHING
+    return max(rate, 0.0), flags
 
 
 @kernel
@@ -83,34 +77,36 @@ def _without_cancellation(
     near_multiple = (sign * lam if own == near else -step) - abs(lam) * (side_of(lam) == near)
     far_multiple = abs(theta) * (own != near) - abs(lam) * (side_of(lam) != near)
     # Levels may share a huge offset. They are whole numbers, so it comes off exactly.
-    largest, offset = -math.inf, rows[LEVEL, root.pin] - rows[OTHER_LEVEL, root.pin]
+    largest, offset = -math.inf, rows[Row.LEVEL, root.pin] - rows[Row.OTHER_LEVEL, root.pin]
     for x in range(size):
-        rows[SCRATCH, x] = (
-            math.log(max(rows[OTHER_LEFT, x], _LEAST_FLOAT))
-            + math.log(rows[RIGHT, x])
-            + (rows[LEVEL, x] - rows[OTHER_LEVEL, x] - offset)
-            + step * rows[BIAS, x]
+        rows[Row.SCRATCH, x] = (
+            math.log(max(rows[Row.OTHER_LEFT, x], _LEAST_FLOAT))
+            + math.log(rows[Row.RIGHT, x])
+            + (rows[Row.LEVEL, x] - rows[Row.OTHER_LEVEL, x] - offset)
+            + step * rows[Row.BIAS, x]
             + near_multiple * chain.by_state[POTENTIAL + near, x]
             + far_multiple * chain.by_state[POTENTIAL + 1 - near, x]
         )
-        largest = max(largest, rows[SCRATCH, x])
+        largest = max(largest, rows[Row.SCRATCH, x])
     total, excess, error, total_error = 0.0, 0.0, 0.0, 0.0
     for x in range(size):
-        log_weight, row = rows[SCRATCH, x] - largest, x * (chain.slack.shape[1] > 1)
-        weight, bias = math.exp(log_weight), rows[BIAS, x]
+        log_weight, row = rows[Row.SCRATCH, x] - largest, x * (chain.slack.shape[1] > 1)
+        weight, bias = math.exp(log_weight), rows[Row.BIAS, x]
         # A relative error, in units of EPSILON.
-        blur = _LEAST_FLOAT / max(rows[OTHER_LEFT, x], _LEAST_FLOAT) / EPSILON + abs(step * bias)
+        blur = _LEAST_FLOAT / max(rows[Row.OTHER_LEFT, x], _LEAST_FLOAT) / EPSILON + abs(
+            step * bias
+        )
         blur += abs(near_multiple * chain.by_state[POTENTIAL + near, x])
         blur += abs(far_multiple * chain.by_state[POTENTIAL + 1 - near, x])
-        blur += abs(rows[LEVEL, x] - rows[OTHER_LEVEL, x] - offset)
+        blur += abs(rows[Row.LEVEL, x] - rows[Row.OTHER_LEVEL, x] - offset)
         total += weight
         total_error += weight * blur
         for y in range(size):
             if chain.P[x, y] == 0:
                 continue
-            slack, drift = chain.slack[near, row, y], (rows[BIAS, y] - bias) - gap
+            slack, drift = chain.slack[near, row, y], (rows[Row.BIAS, y] - bias) - gap
             t = step * (slack + drift)
-            rounding = abs(step) * (gap + (abs(rows[BIAS, y]) + abs(bias) if y != x else 0.0))
+            rounding = abs(step) * (gap + (abs(rows[Row.BIAS, y]) + abs(bias) if y != x else 0.0))
             if t < 2:
                 flow = weight * transition[x, y]
                 term = flow * _exp_remainder(t)
@@ -122,8 +118,8 @@ def _without_cancellation(
                 if own != near:
                     exponent = step * slack - abs(theta) * chain.slack[own, row, y]
                     rounding += abs(step) * slack
-                exponent += rows[LEVEL, y] - rows[LEVEL, x] + math.log(chain.P[x, y])
-                exponent += math.log(rows[RIGHT, y] / rows[RIGHT, x]) - root.log
+                exponent += rows[Row.LEVEL, y] - rows[Row.LEVEL, x] + math.log(chain.P[x, y])
+                exponent += math.log(rows[Row.RIGHT, y] / rows[Row.RIGHT, x]) - root.log
                 term = math.exp(log_weight + exponent + step * drift) * (1 - (1 + t) * math.exp(-t))
                 error += term * rounding
             excess += term

@@ -1,15 +1,11 @@
-"""From the Perron data of the scaled tilt back to u_θ, v_θ and A(θ)."""
+"""From the Perron data of the scaled matrix back to u_θ, v_θ and A(θ)."""
 
 import math
 
-from mbproof.numeric.elimination import eliminate, solve_left
-from mbproof.numeric.layout import (
-    LEFT,
-    LEVEL,
-    OTHER_LEVEL,
+from mbproof.numeric.kernels.elimination import eliminate, solve_left
+from mbproof.numeric.kernels.layout import (
     POTENTIAL,
     REWARD,
-    RIGHT,
     TINY,
     Arrays,
     Floats,
@@ -20,8 +16,8 @@ from mbproof.numeric.layout import (
     kernel,
     tolerated,
 )
-from mbproof.numeric.moments import CANCELLATION
-from mbproof.numeric.tilt import balance, side_of
+from mbproof.numeric.kernels.moments import CANCELLATION
+from mbproof.numeric.kernels.scaling import balance, side_of
 
 _MAX_BALANCINGS = 20
 
@@ -33,30 +29,30 @@ def vectors(chain: Arrays, work: Work, root: Root, theta: float, u: Floats, v: F
     size = len(u)
     total, mass, underflows = 0.0, 0.0, False
     for x in range(size):
-        total += rows[LEFT, x]
-        mass += rows[LEFT, x] * rows[RIGHT, x]
-        underflows |= rows[LEFT, x] < TINY
-        rows[OTHER_LEVEL, x] = rows[LEVEL, x]
+        total += rows[Row.LEFT, x]
+        mass += rows[Row.LEFT, x] * rows[Row.RIGHT, x]
+        underflows |= rows[Row.LEFT, x] < TINY
+        rows[Row.OTHER_LEVEL, x] = rows[Row.LEVEL, x]
     if chain.slack.shape[1] == 1 and not root.balanced:
         for x in range(size):
-            u[x], v[x] = rows[LEFT, x] / total, rows[RIGHT, x] * (total / mass)
+            u[x], v[x] = rows[Row.LEFT, x] / total, rows[Row.RIGHT, x] * (total / mass)
         return False
     # An entry that underflows in the scaled vector may be large in the true one.
     lost = underflows and not _recover_left(chain, work, root, theta)
     potential = chain.by_state[POTENTIAL + side_of(theta)]
     peak, largest = 0, -math.inf
     for x in range(size):
-        level = math.log(rows[LEFT, x]) - abs(theta) * potential[x] - rows[LEVEL, x]
+        level = math.log(rows[Row.LEFT, x]) - abs(theta) * potential[x] - rows[Row.LEVEL, x]
         if level > largest:
             peak, largest = x, level
     total = 0.0
     for x in range(size):
         # Relative to the largest entry of u_θ, and in halves, so that no factor overflows.
         climb = abs(theta) * (potential[x] - potential[peak])
-        half = math.exp((rows[LEVEL, peak] - rows[LEVEL, x] - climb) / 2)
-        u[x] = half * (rows[LEFT, x] / rows[LEFT, peak]) * half
-        half = math.exp((rows[OTHER_LEVEL, x] - rows[LEVEL, peak] + climb) / 2)
-        v[x] = half * (rows[RIGHT, x] * rows[LEFT, peak] / mass) * half
+        half = math.exp((rows[Row.LEVEL, peak] - rows[Row.LEVEL, x] - climb) / 2)
+        u[x] = half * (rows[Row.LEFT, x] / rows[Row.LEFT, peak]) * half
+        half = math.exp((rows[Row.OTHER_LEVEL, x] - rows[Row.LEVEL, peak] + climb) / 2)
+        v[x] = half * (rows[Row.RIGHT, x] * rows[Row.LEFT, peak] / mass) * half
         total += u[x]
         if abs(theta) * (abs(potential[x]) + abs(potential[peak])) > 2 * tolerated(size):
             lost |= u[x] > 0 or 0 < v[x] < math.inf
@@ -69,13 +65,13 @@ def vectors(chain: Arrays, work: Work, root: Root, theta: float, u: Floats, v: F
 def _recover_left(chain: Arrays, work: Work, root: Root, theta: float) -> bool:
     """Balance until row LEFT is in range; false if that fails."""
     for _ in range(_MAX_BALANCINGS):
-        balance(chain, work, theta, math.exp(root.log), root.pin, Row(LEFT))
+        balance(chain, work, theta, math.exp(root.log), root.pin, Row.LEFT)
         if eliminate(work, root.log, root.pin)[0] != root.pin:
             return False
         solve_left(work, root.pin)
         in_range = True
         for x in range(len(chain.P)):
-            in_range &= 1e-100 < work.rows[LEFT, x] < 1e100
+            in_range &= 1e-100 < work.rows[Row.LEFT, x] < 1e100
         if in_range:
             return True
     return False

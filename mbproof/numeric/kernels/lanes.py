@@ -1,6 +1,8 @@
 """Four floats at a time, for the kernels' inner loops.
 
-The compiler's own vectorised loops take longer to enter than a row of ten states takes to add.
+The compiler's own vectorised loops take longer to enter than a row of ten states takes to add: with
+plain loops, a member of ten states takes twice as long.
+
 Rows are padded with zeros to a multiple of LANES, so these loops need no remainder. LLVM maps the
 vectors to whatever the processor has.
 """

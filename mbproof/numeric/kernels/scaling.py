@@ -1,29 +1,21 @@
-"""The scaled tilt M(x, y) = P(x, y) e^{-|θ| slack(x, y)}, whose entries cannot overflow.
+"""The scaled matrix M(x, y) = P(x, y) e^{-|θ| slack(x, y)}, whose entries cannot overflow.
 
-It is the tilt, divided by e^{θ·end} and balanced by the potentials (see chain.py). Where that
-leaves a Perron vector out of range, as in a long queue, it is balanced once more by row LEVEL.
+It is the tilted matrix, divided by e^{θ·end} and balanced by the potentials (see chain.py). Where
+that leaves a Perron vector out of range, as in a long queue, row LEVEL balances it once more.
 """
 
 import math
 
 import numpy as np
 
-from mbproof.numeric.lanes import LANES, add_up, load, repeat, store
-from mbproof.numeric.layout import (
+from mbproof.numeric.kernels.lanes import LANES, add_up, load, repeat, store
+from mbproof.numeric.kernels.layout import (
     BOTTOM,
     EPSILON,
     LEAST_ENTRY,
-    LEAVE,
-    LEVEL,
-    LOSS,
     OFF_DIAGONAL,
-    RIGHT,
-    SCRATCH,
-    SHORTFALL,
-    STAY,
     TINY,
     TOP,
-    WEIGHT,
     Arrays,
     Row,
     Work,
@@ -37,8 +29,8 @@ def side_of(theta: float) -> int:
 
 
 @kernel
-def tilt(chain: Arrays, work: Work, theta: float) -> bool:
-    """Write the scaled tilt, and say whether an entry of it underflows."""
+def write_scaled(chain: Arrays, work: Work, theta: float) -> bool:
+    """Write the scaled matrix, and say whether an entry of it underflows."""
     P, slack = chain.P, chain.slack[side_of(theta)]
     matrix, _, rows = work
     size = len(P)
@@ -48,19 +40,19 @@ def tilt(chain: Arrays, work: Work, theta: float) -> bool:
             for y in range(size):
                 exponent = -abs(theta) * slack[x, y]
                 if exponent > -0.5:
-                    rows[SHORTFALL, y] = -math.expm1(exponent)
-                    rows[WEIGHT, y] = 1 - rows[SHORTFALL, y]
+                    rows[Row.SHORTFALL, y] = -math.expm1(exponent)
+                    rows[Row.WEIGHT, y] = 1 - rows[Row.SHORTFALL, y]
                 else:
-                    rows[WEIGHT, y] = math.exp(exponent)
-                    rows[SHORTFALL, y] = 1 - rows[WEIGHT, y]
-                    underflows |= rows[WEIGHT, y] * chain.numbers[LEAST_ENTRY] < TINY
+                    rows[Row.WEIGHT, y] = math.exp(exponent)
+                    rows[Row.SHORTFALL, y] = 1 - rows[Row.WEIGHT, y]
+                    underflows |= rows[Row.WEIGHT, y] * chain.numbers[LEAST_ENTRY] < TINY
         loss = repeat(0.0)
         for y in range(0, size, LANES):
-            store(matrix[x], y, load(P[x], y) * load(rows[WEIGHT], y))
-            loss = loss + load(P[x], y) * load(rows[SHORTFALL], y)
-        rows[LOSS, x], rows[LEVEL, x] = add_up(loss), 0.0
-        rows[STAY, x] = P[x, x] * rows[WEIGHT, x]
-        rows[LEAVE, x] = chain.by_state[OFF_DIAGONAL, x] + P[x, x] * rows[SHORTFALL, x]
+            store(matrix[x], y, load(P[x], y) * load(rows[Row.WEIGHT], y))
+            loss = loss + load(P[x], y) * load(rows[Row.SHORTFALL], y)
+        rows[Row.LOSS, x], rows[Row.LEVEL, x] = add_up(loss), 0.0
+        rows[Row.STAY, x] = P[x, x] * rows[Row.WEIGHT, x]
+        rows[Row.LEAVE, x] = chain.by_state[OFF_DIAGONAL, x] + P[x, x] * rows[Row.SHORTFALL, x]
         matrix[x, x] = 0.0
     return underflows
 
@@ -74,13 +66,15 @@ def balance(chain: Arrays, work: Work, theta: float, root: float, pin: int, vect
     matrix, logs, rows = work
     size = len(matrix)
     slack, by_edge = chain.slack[side_of(theta)], chain.slack.shape[1] > 1
-    sign = 1 if vector == RIGHT else -1
+    sign = 1 if vector == Row.RIGHT else -1
     for x in range(size):
         known = 1e-250 < rows[vector, x] < 1e250
-        rows[SCRATCH, x] = math.log(rows[vector, x]) + sign * rows[LEVEL, x] if known else -math.inf
-        holding = math.log(max(root - rows[STAY, x], EPSILON * root))
+        rows[Row.SCRATCH, x] = (
+            math.log(rows[vector, x]) + sign * rows[Row.LEVEL, x] if known else -math.inf
+        )
+        holding = math.log(max(root - rows[Row.STAY, x], EPSILON * root))
         for y in range(size):
-            source, target = (x, y) if vector == RIGHT else (y, x)
+            source, target = (x, y) if vector == Row.RIGHT else (y, x)
             logs[x, y] = -math.inf
             if x != y and x != pin and chain.P[source, target] > 0:
                 exponent = abs(theta) * slack[source * by_edge, target]
@@ -90,18 +84,20 @@ def balance(chain: Arrays, work: Work, theta: float, root: float, pin: int, vect
         for i in range(size):
             x = size - 1 - i if sweep % 2 else i
             for y in range(size):
-                if logs[x, y] + rows[SCRATCH, y] > rows[SCRATCH, x] + 0.1:
-                    rows[SCRATCH, x], changed = logs[x, y] + rows[SCRATCH, y], True
+                if logs[x, y] + rows[Row.SCRATCH, y] > rows[Row.SCRATCH, x] + 0.1:
+                    rows[Row.SCRATCH, x], changed = logs[x, y] + rows[Row.SCRATCH, y], True
         if not changed:
             break
     for x in range(size):
-        rows[LEVEL, x] = sign * np.rint(rows[SCRATCH, x])
+        rows[Row.LEVEL, x] = sign * np.rint(rows[Row.SCRATCH, x])
         # Row sums are no longer known, which keeps the elimination from using them.
-        rows[LOSS, x] = math.inf
+        rows[Row.LOSS, x] = math.inf
     for x in range(size):
         for y in range(size):
             if x != y and chain.P[x, y] > 0:
-                exponent = (rows[LEVEL, y] - rows[LEVEL, x]) - abs(theta) * slack[x * by_edge, y]
+                exponent = (rows[Row.LEVEL, y] - rows[Row.LEVEL, x]) - abs(theta) * slack[
+                    x * by_edge, y
+                ]
                 half = math.exp(exponent / 2)
                 matrix[x, y] = chain.P[x, y] * half * half
             else:

@@ -1,20 +1,18 @@
-"""What the kernels share: their arguments, the rows of their workspace, and their doubts.
+"""What the kernels share: their arguments, the rows of their workspace, and their flags.
 
 Kernels allocate nothing, and measure rewards in a unit near their range (see chain.py).
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.numeric.jit import jit
-from mbproof.numeric.lanes import LANES, padded
+from mbproof.numeric.kernels.lanes import LANES, padded
 
 Floats = NDArray[np.float64]
-
-# A row's number as an argument. Numba would compile the callee anew for each plain constant.
-Row = np.intp
 
 EPSILON = 2.0**-52
 # Smaller results may be flushed to zero.
@@ -29,30 +27,31 @@ REMAINDER, WIDTH, LEAST_ENTRY, UNIT = 2, 4, 5, 6
 # Rows of `Arrays.by_state`; a side's potential is row POTENTIAL + side.
 REWARD, OFF_DIAGONAL, POTENTIAL = 0, 1, 2
 
-# Rows of `Work.rows`, each with one entry for each state.
-(
-    WEIGHT,  # e^{-|θ| slack} along one row
-    SHORTFALL,  # 1 - WEIGHT
-    STAY,  # the diagonal of the scaled tilt
-    LEAVE,  # 1 - STAY
-    LOSS,  # 1 - its row sum
-    DIAGONAL,  # root - STAY
-    PIVOT,  # reciprocal pivots
-    ROUNDING,  # the size of what was subtracted to get each pivot
-    RIGHT,  # the right vector of the scaled tilt, 1 at the pinned state
-    LEFT,  # its left vector, likewise
-    RETURN,  # the resolvent applied to RIGHT
-    SCRATCH,
-    STATIONARY,
-    STAYING,  # the diagonal of P_θ
-    BIAS,  # the solution of Poisson's equation
-    LEVEL,  # whole numbers; the scaled tilt is balanced by e^{LEVEL(y) - LEVEL(x)}
-    OTHER_LEFT,  # LEFT at the second argument of a KL rate
-    OTHER_LEVEL,
-    ROWS,
-) = range(19)
 
-# What a kernel does not vouch for, as bits.
+class Row(IntEnum):
+    """The rows of `Work.rows`, each with one entry for each state."""
+
+    WEIGHT = 0  # e^{-|θ| slack} along one row
+    SHORTFALL = 1  # 1 - WEIGHT
+    STAY = 2  # the diagonal of the scaled matrix
+    LEAVE = 3  # 1 - STAY
+    LOSS = 4  # 1 - its row sum
+    DIAGONAL = 5  # root - STAY
+    PIVOT = 6  # reciprocal pivots
+    ROUNDING = 7  # the size of what was subtracted to get each pivot
+    RIGHT = 8  # the right vector of the scaled matrix, 1 at the pinned state
+    LEFT = 9  # its left vector, likewise
+    RETURN = 10  # the resolvent applied to RIGHT
+    SCRATCH = 11
+    STATIONARY = 12
+    STAYING = 13  # the diagonal of P_θ
+    BIAS = 14  # the solution of Poisson's equation
+    LEVEL = 15  # whole numbers; the scaled matrix is balanced by e^{LEVEL(y) - LEVEL(x)}
+    OTHER_LEFT = 16  # LEFT at the second argument of a KL rate
+    OTHER_LEVEL = 17
+
+
+# Flags, as bits, for the results that may have lost digits.
 FAILED = 1  # there is no answer
 EVERYTHING = 2
 LOG_PERRON = 4
@@ -72,7 +71,7 @@ class Arrays(NamedTuple):
 
 
 class Work(NamedTuple):
-    matrix: Floats  # the scaled tilt without its diagonal, later P_θ
+    matrix: Floats  # the scaled matrix without its diagonal, later P_θ
     factors: Floats  # its elimination, with two more columns
     rows: Floats
 
@@ -80,11 +79,11 @@ class Work(NamedTuple):
 def workspace(size: int) -> tuple[Floats, Floats, Floats]:
     """The fields of a `Work`."""
     width = padded(size)
-    return np.zeros((size, width)), np.zeros((size, size + 1 + LANES)), np.zeros((ROWS, width))
+    return np.zeros((size, width)), np.zeros((size, size + 1 + LANES)), np.zeros((len(Row), width))
 
 
 class Root(NamedTuple):
-    """The Perron root of the scaled tilt. Errors are in units of EPSILON."""
+    """The Perron root of the scaled matrix. Errors are in units of EPSILON."""
 
     log: float
     log_error: float
@@ -92,7 +91,7 @@ class Root(NamedTuple):
     pin: int
     return_time: float  # the longest mean time to the pinned state under P_θ
     balanced: bool  # whether LEVEL is in use
-    doubts: int
+    flags: int
 
 
 class Moments(NamedTuple):
@@ -101,7 +100,7 @@ class Moments(NamedTuple):
     above: float  # from the mean up to the top of its range
     below: float
     variance: float
-    doubts: int
+    flags: int
 
 
 # Without reference counts or a Python entry point, kernels compile and run much faster.

@@ -7,9 +7,18 @@ import math
 from typing import NamedTuple
 
 from mbproof.numeric.jit import jit
-from mbproof.numeric.layout import EPSILON, EVERYTHING, FAILED, TINY, Arrays, Moments, Work, inlined
-from mbproof.numeric.moments import find_moments
-from mbproof.numeric.perron import find_root
+from mbproof.numeric.kernels.layout import (
+    EPSILON,
+    EVERYTHING,
+    FAILED,
+    TINY,
+    Arrays,
+    Moments,
+    Work,
+    inlined,
+)
+from mbproof.numeric.kernels.moments import find_moments
+from mbproof.numeric.kernels.perron import find_root
 
 MAX_STEPS = 400
 
@@ -37,11 +46,11 @@ START = Search(0.0, -math.inf, math.inf, math.inf, False)
 
 @inlined
 def invert(chain: Arrays, work: Work, target: Target) -> tuple[float, int]:
-    """θ(μ) and the doubts about it."""
+    """θ(μ) and its flags."""
     search = START
     for _ in range(MAX_STEPS):
         root = find_root(chain, work, search.theta)
-        if root.doubts & (FAILED | EVERYTHING):
+        if root.flags & (FAILED | EVERYTHING):
             break
         moments = find_moments(chain, work, root)
         search = advance(search, target, moments, root.amplification)

@@ -10,19 +10,8 @@ import math
 
 import numpy as np
 
-from mbproof.numeric.lanes import LANES, load, repeat, store
-from mbproof.numeric.layout import (
-    DIAGONAL,
-    LEAVE,
-    LEFT,
-    LOSS,
-    PIVOT,
-    ROUNDING,
-    STAY,
-    Row,
-    Work,
-    kernel,
-)
+from mbproof.numeric.kernels.lanes import LANES, load, repeat, store
+from mbproof.numeric.kernels.layout import Row, Work, kernel
 
 
 @kernel
@@ -42,30 +31,30 @@ def eliminate(work: Work, log_root: float, pin: int) -> tuple[int, float]:
             store(factors[i], y, load(matrix[x], y))
         factors[i, pin], factors[i, last] = matrix[x, last], matrix[x, pin]
         # The row sum of root·I − M, and a bound on its rounding, are eliminated along with it.
-        factors[i, size] = rows[LOSS, x] - deficit
-        factors[i, size + 1] = rows[LOSS, x] + abs(deficit)
+        factors[i, size] = rows[Row.LOSS, x] - deficit
+        factors[i, size + 1] = rows[Row.LOSS, x] + abs(deficit)
         if root > 0.5:
-            rows[DIAGONAL, i] = rows[LEAVE, x] - deficit
-            rows[ROUNDING, x] = rows[LEAVE, x] + abs(deficit)
+            rows[Row.DIAGONAL, i] = rows[Row.LEAVE, x] - deficit
+            rows[Row.ROUNDING, x] = rows[Row.LEAVE, x] + abs(deficit)
         else:
-            rows[DIAGONAL, i] = root - rows[STAY, x]
-            rows[ROUNDING, x] = root * (1 - log_root)
+            rows[Row.DIAGONAL, i] = root - rows[Row.STAY, x]
+            rows[Row.ROUNDING, x] = root * (1 - log_root)
     only_row_sums = True
     pivot = 0.0
     for k in range(size):
         x = swapped(k, pin, last)
-        if factors[k, size + 1] <= rows[ROUNDING, x]:
+        if factors[k, size + 1] <= rows[Row.ROUNDING, x]:
             pivot = factors[k, size]
             for j in range(k + 1, size):
                 pivot += factors[k, np.uintp(j)]
         else:
-            pivot = rows[DIAGONAL, k] - factors[k, k]
+            pivot = rows[Row.DIAGONAL, k] - factors[k, k]
             only_row_sums = False
         if k == last:
             break
         if not pivot > 0:
             return x, pivot
-        reciprocal = rows[PIVOT, k] = 1 / pivot
+        reciprocal = rows[Row.PIVOT, k] = 1 / pivot
         for i in range(k + 1, size):
             multiplier = factors[np.uintp(i), k] * reciprocal
             factors[np.uintp(i), k] = multiplier
@@ -75,7 +64,7 @@ def eliminate(work: Work, log_root: float, pin: int) -> tuple[int, float]:
                     store(row, j, load(row, j) + repeat(multiplier) * load(factors[k], j))
     if only_row_sums:
         for x in range(size):
-            rows[ROUNDING, x] = rows[LOSS, x] + abs(deficit)
+            rows[Row.ROUNDING, x] = rows[Row.LOSS, x] + abs(deficit)
     return pin, pivot
 
 
@@ -101,7 +90,7 @@ def solve_right(work: Work, row: Row, pin: int, pinned_value: float) -> None:
         total = b[i]
         for j in range(last, i, -1):
             total += factors[np.uintp(i), np.uintp(j)] * b[np.uintp(j)]
-        b[i] = total * rows[PIVOT, i]
+        b[i] = total * rows[Row.PIVOT, i]
     b[pin], b[last] = b[last], b[pin]
 
 
@@ -110,7 +99,7 @@ def solve_left(work: Work, pin: int) -> None:
     """Put in row LEFT the z with z (root·I − M) = 0 off the pinned state, and 1 on it."""
     _, factors, rows = work
     last = len(factors) - 1
-    z = rows[LEFT]
+    z = rows[Row.LEFT]
     for k in range(last):
         z[k] = 0.0
     z[last] = 1.0
