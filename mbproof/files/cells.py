@@ -90,7 +90,9 @@ def _delimiter(lines: list[str]) -> str:
         splits = sum(candidate in line.strip(" " + candidate) for line in sample)
         if splits >= min(2, len(sample)) and 2 * splits >= numeric:
             return candidate
-    return " "
+    # One name on each line, such as "sun" and "light rain", is a single column.
+    is_one_column = 2 * numeric < len(sample) and sum(len(s.split()) == 1 for s in sample[1:-1]) > 1
+    return "\t" if is_one_column else " "
 
 
 def _has_spaced_decimal_commas(line: str) -> bool:
@@ -108,9 +110,9 @@ def _workbook_cells(source: Source) -> Cells:
         names = [name for name in book.sheet_names if name == source.sheet] or visible
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         sheets = [sheet for sheet in sheets if sheet.height]
-    except CalamineError:
+    except CalamineError as error:
         raise InputError(
-            f"{source.name} is not a text file or a workbook that can be opened; "
+            f"{source.name} is not a text file or a workbook that can be opened ({error}); "
             "save it as .xlsx without a password, or as CSV"
         ) from None
     if len(sheets) > 1 or source.sheet not in (None, *names):

@@ -150,10 +150,10 @@ def _layout(
         heading, start = rows[at], at + 1
     else:
         heading, start = _guess_heading(rows)
-    while start < len(rows) and (
-        not is_record(rows[start]) if is_record else is_units(rows[start])
-    ):
-        start += 1
+    if is_record:
+        start = next((i for i in range(start, len(rows)) if is_record(rows[i])), len(rows))
+    elif heading[1:] and rows[start + 1 :] and is_units(rows[start]):
+        start += not is_units(rows[start + 1])
     sample = rows[start:]
     width = _usual(map(len, sample))
     heading = heading or _commented_heading(cells.comments, width, is_heading)
@@ -182,6 +182,9 @@ def _guess_heading(rows: list[Row]) -> tuple[Row, int]:
         row, below = rows[index], rows[index + 1 :]
         if not row[0] and row[1:] == [*map(str, range(len(row) - 1))]:
             return bool(below)  # pandas numbers the columns that have no names
+        counts = width > 2 and row[1:] in ([*map(str, range(n, n + width - 1))] for n in (0, 1))
+        if counts and 0 in numeric and not is_value(row[0]):
+            return True  # as "day,1,2,3"
         if any(map(is_value, row)) or is_units(row) or is_title(row):
             return False
         recurs = any(a and a == b for other in below for a, b in zip(row, other, strict=False))

@@ -65,8 +65,8 @@ def split_matrix(text: str) -> list[list[str]]:
 def typed_labels(text: str) -> tuple[list[str], list[str]]:
     """The names of the rows and of the columns in R's `dimnames`; either may be empty."""
     call = _R_MATRIX.fullmatch(_code(text))
-    down, across, *_ = [*(_r_names(call[3])[1] if call else []), [], []]
-    return down, across
+    names = _r_names(call[3])[1] if call else []
+    return (names[0], names[1]) if len(names) == 2 else ([], [])
 
 
 def split_latex(text: str) -> list[list[str]]:

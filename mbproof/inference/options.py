@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mbproof.errors import InputError, quoted
-from mbproof.files.labels import is_numbering
+from mbproof.files.models.labels import is_numbering
 from mbproof.inference.certificates.rounding import Mask
 from mbproof.model import model_of
 from mbproof.model.entries import as_list

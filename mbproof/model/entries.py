@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted, require_at_most
-from mbproof.files.labels import MAX_STATES, column_order, state_names
+from mbproof.files.models.labels import MAX_STATES, column_order, state_names
 from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, to_exact
 
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.

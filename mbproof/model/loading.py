@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from mbproof.errors import InputError, quoted
-from mbproof.files.labels import column_order
 from mbproof.files.models import KEYS, read_model
+from mbproof.files.models.labels import column_order
 from mbproof.files.syntax import names_in
 from mbproof.files.text import Source, split_sheet
 from mbproof.files.typed import split_list, split_matrix, typed_labels
@@ -69,6 +69,7 @@ def load(
     builtin = source in BUILTINS
     if (source is None) == (matrix is None):
         raise InputError(f"give one model: a file, --matrix, or one of {', '.join(BUILTINS)}")
+    contents: dict[str, Any]
     if source is None:
         name, contents = "matrix", {"P": matrix}
     elif builtin:

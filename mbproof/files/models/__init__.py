@@ -8,11 +8,11 @@ from typing import Any
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.cells import Cells, is_workbook, read_cells, split_cells
-from mbproof.files.matrix import read_matrix
-from mbproof.files.printouts import unwrapped, without_console_text
+from mbproof.files.models.matrix import read_matrix
+from mbproof.files.models.printouts import unwrapped, without_console_text
+from mbproof.files.models.transitions import find_transitions, refuse_sequence
 from mbproof.files.syntax import names_in
 from mbproof.files.text import Source, read_json
-from mbproof.files.transitions import find_transitions, refuse_sequence
 from mbproof.files.typed import is_typed, split_latex, split_list
 
 DERIVATION_FORMAT = "mbproof-derivation"

@@ -7,7 +7,7 @@ from typing import Any
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.cells import Row
-from mbproof.files.labels import (
+from mbproof.files.models.labels import (
     column_order,
     different_states,
     folded,

@@ -6,8 +6,8 @@ from typing import Any
 
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.cells import Cells, Row
-from mbproof.files.labels import MAX_STATES, is_numbering, time_of
-from mbproof.files.matrix import WordTest, is_reward_heading, numbers_of
+from mbproof.files.models.labels import MAX_STATES, is_numbering, time_of
+from mbproof.files.models.matrix import WordTest, is_reward_heading, numbers_of
 from mbproof.files.table import Table, require_distinct, table_of
 
 _WHOLE = re.compile(r"(-?\d{1,15})(?:\.0*)?")
