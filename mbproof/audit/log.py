@@ -206,6 +206,7 @@ class LogReader:
         named = self._named_levels(spellings)
         # A word begins with a letter, and is not TRUE, NA or a formula such as sqrt(2).
         words = [c for c in spellings if c[:1].isalpha() and not is_value(c) and "(" not in c]
+        words = [word for word in words if word.casefold() not in MISSING]
         strays = [cell for cell in spellings if cell not in named]
         if not strays and (are_states or not all(map(is_value, named))):
             return named

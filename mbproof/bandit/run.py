@@ -187,8 +187,9 @@ class LiveRun(ABC):
         with self._mutex:
             if self._pending is not None or self._conclusion is not None:
                 self._require_running()
-            arm, level = require_arm(arm, self._header.arms), self._level(reward)
-            time = len(self._pulls) + 1
+            if type(arm) is not int or not 0 <= arm < self._header.arms:
+                arm = require_arm(arm, self._header.arms)
+            time, level = len(self._pulls) + 1, self._level(reward)
             try:
                 self._pending = time, arm, level
                 if self._trace is not None:
@@ -220,14 +221,13 @@ class LiveRun(ABC):
         ...     run.save_trace(f"{folder}/run.jsonl")
         """
         with self._mutex:
-            self._recover()
+            self.close()
             header = replace(self._header, max_pulls=None if self._cap == MAX_PULLS else self._cap)
             text = bytearray(header.line())
             for time, pull in enumerate(self._pulls, 1):
                 text += self._formats[pull % _LEVELS] % (time, pull // _LEVELS)
             trace = Appender(path)
             trace.append(bytes(text))
-            self.close()
             self._trace = trace
             self._end_trace()
 
@@ -240,7 +240,8 @@ class LiveRun(ABC):
         >>> TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1).close()
         """
         with self._mutex:
-            self._recover()
+            if self._interrupted:
+                self._settle_pending()
             if self._trace is not None:
                 self._trace.close()
 

@@ -15,6 +15,7 @@ from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, real_number
 from mbproof.bandit.stopping.guards import OUTCOMES, Conclusion
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.appending import Position
+from mbproof.files.text import without_repeats
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
 
@@ -25,6 +26,7 @@ MAX_LINE = 64_000_000  # characters; the header holds the model
 _CUT_SHORT = re.compile(r"\{(.*[^}\r\n])?|\x00+")
 # A pull as we write it, which needs no JSON parser.
 _PLAIN_PULL = re.compile(r'\{"t": ([1-9][0-9]{0,9}), ("arm": [^{}]{,80})\}\r?\n')
+_JSON = json.JSONDecoder(object_pairs_hook=without_repeats)
 _RULE_NUMBERS = ("delta", "alpha", "constant", "spread", "scale")
 
 
@@ -210,16 +212,6 @@ def _read_cap(cap: Any) -> int | None:
 def _require_known(entry: dict[str, Any], what: str, *fields: str) -> None:
     for name in entry.keys() - fields:
         raise InputError(f"{what} has no field {quoted(name)}, only {', '.join(fields)}")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entry = dict(pairs)
-    if len(entry) < len(pairs):
-        raise InputError("a field is given twice")
-    return entry
-
-
-_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
 def require_arm(arm: Any, arms: int) -> int:

@@ -3,6 +3,7 @@
 import os
 import stat
 import threading
+import warnings
 import weakref
 from contextlib import suppress
 from io import FileIO
@@ -25,18 +26,26 @@ class _LockedFile:
     """An open file that no other process may lock. The writers of one process share it."""
 
     def __init__(self, path: str) -> None:
-        import filelock
-
         self.mutex = threading.RLock()
         self.file = FileIO(path, "a+")
         # A lock on the file itself covers all of its names. But on Windows it would bar readers.
         self.lock = FileIO(f"{path}.lock", "a") if os.name == "nt" else self.file
         self.close = weakref.finalize(self, _release, self.lock, self.file)
-        if not filelock.lock_descriptor(self.lock.fileno(), blocking=False):
+        self._held = False
+
+    def acquire(self) -> None:
+        import filelock
+
+        try:
+            self._held = self._held or filelock.lock_descriptor(self.lock.fileno(), blocking=False)
+        except OSError as error:  # some cluster file systems have no locks
+            self._held = True
+            warnings.warn(f"cannot lock {self.file.name}: {error.strerror}", stacklevel=2)
+        if not self._held:
             self.abandon()
             raise InputError(
-                f"another process is writing to {path}, and a trace has one writer; "
-                "wait until that run ends, or calls close()"
+                f"another process is writing to {self.file.name}, which takes one writer at a "
+                "time; wait until that run ends, or calls close()"
             )
 
     def abandon(self) -> None:
@@ -46,10 +55,11 @@ class _LockedFile:
 
 
 def _release(lock: FileIO, file: FileIO) -> None:
+    """Closing alone would leave the lock with a child that is just being forked."""
     import filelock
 
     if not lock.closed:
-        with file, lock:
+        with file, lock, suppress(OSError):
             filelock.unlock_descriptor(lock.fileno())
 
 
@@ -112,6 +122,7 @@ class Appender:
                         locked = _locked[self._device, self._inode] = _LockedFile(self.path)
                     except OSError as error:
                         raise InputError(f"cannot write {self.path}: {error.strerror}") from error
+                locked.acquire()
                 self._locked = locked
             self._require_unchanged(locked)
         return locked

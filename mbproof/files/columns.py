@@ -106,6 +106,8 @@ def times_of(column: Sequence[str]) -> "np.ndarray | None":
         if _ISO_DATE.fullmatch(column[0]):
             dates = np.array([cell.removesuffix("Z") for cell in column], dtype="datetime64[us]")
             return None if np.isnat(dates).any() else dates.astype(float)
+        if "".join(column).isdecimal():
+            return np.fromiter(map(float, column), float, len(column))
         if all(map(str.isdecimal, column[:100])):  # so a later 1.000 is a thousand
             column = [
                 c if c.isdecimal() or not _GROUPED.fullmatch(c) else re.sub(r"\D", "", c)

@@ -94,5 +94,5 @@ def read_json(source: SourceLike) -> Any:
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(key)} is given twice")
+        raise InputError(f"the key {quoted(key)} is given twice")
     return found

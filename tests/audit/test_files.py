@@ -259,6 +259,13 @@ def test_the_command_and_its_exit_status(tmp_path):
     early = command(*typed, "--constant", 9, "--json")
     assert early.exit_code == 1 and json.loads(early.stdout)["departure"]["kind"] == "early stop"
 
+    piped = CliRunner().invoke(main, ["audit", "-", *typed[1:]], input=path.read_text())
+    assert piped.exit_code == 0 and piped.stdout.endswith("Passed.\n")
+    loose, _ = Textbook(TwoStates(0.3, 0.4), constant=50).play((0.9, 0.1), seed=0)
+    path.write_text("arm,reward\n" + "".join(f"{arm},{reward}\n" for arm, reward in loose))
+    undecided = command(*typed)
+    assert undecided.exit_code == 1 and "Not passed" in undecided.stdout
+
     for arguments, message in {
         (path,): "needs its model",
         (path, "two_state", "--delta", "0.1"): "example values",

@@ -65,7 +65,7 @@ def child(work):
 
 
 def interrupted_at(step, call):
-    """Raise KeyboardInterrupt at this line of the call; False if the call has fewer."""
+    """Raise KeyboardInterrupt at this line of the call; None if the call has fewer."""
     lines, earlier = itertools.count(), sys.gettrace()
 
     def tracer(frame, event, _):
@@ -78,14 +78,14 @@ def interrupted_at(step, call):
     sys.settrace(tracer)
     try:
         call()
-    except KeyboardInterrupt:
-        return True
+    except KeyboardInterrupt as interrupt:
+        return interrupt
     finally:
         sys.settrace(earlier)
-    return False
+    return None
 
 
-WATCHED = ("run", "live", "trace", "appending", "decider", "fit", "guards")
+WATCHED = ("run", "live", "trace", "appending", "decider", "loop", "fit", "guards")
 
 
 @pytest.mark.parametrize("case", ["untraced", "traced", "last pull", "torn", "unended", "twice"])
@@ -100,7 +100,9 @@ def test_an_interrupt_at_any_line(tmp_path, case):
             text = path.read_bytes()
             path.write_bytes(text + b'{"t": 7, "a' if case == "torn" else text[:-1])
             run = TrackAndStop.resume(path)
-        if not interrupted_at(step, lambda run=run: run.observe(0, 1)):
+        # A notebook keeps the last traceback, and all that it refers to.
+        traceback = interrupted_at(step, lambda run=run: run.observe(0, 1))
+        if traceback is None:
             break
         if case == "twice":
             interrupted_at(step * 7 % 60, lambda run=run: run.done)

@@ -108,7 +108,7 @@ def test_a_trace_saved_by_an_editor_resumes(path, encoding, end):
         ('"name"', '"p"', "the model has no field 'p'"),
         ('"max_pulls"', '"answer"', "the header has no field 'answer'"),
         ('"t": 30,', '"t": 30, "stop": true,', "line 31: a pull has no field 'stop'"),
-        ('"t": 4,', '"t": 4, "arm": 0,', "line 5: a field is given twice"),
+        ('"t": 4,', '"t": 4, "arm": 0,', "line 5: the key 'arm' is given twice"),
         ('"t": 1,', '"t": true,', "t must be a whole number"),
         ('"scale": 1.0', '"scale": 1e-9', "goes on past pull"),
     ],
