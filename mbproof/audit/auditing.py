@@ -1,6 +1,7 @@
 """Audit a log of pulls and rewards against Track-and-Stop."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -190,8 +191,7 @@ def _traced_run(
     if not trace.arms:
         raise InputError("the trace holds no pulls yet")
     # What a killed writer left of a pull counts for nothing; any other scrap may be an answer.
-    keys = trace.torn.strip("\0").split('"')[1::2]
-    is_pull = all(any(key.startswith(part) for key in ("t", "arm", "reward")) for part in keys)
+    is_pull = "tarmreward".startswith("".join(re.findall("[a-zA-Z]{2,}|[tar]", trace.torn)))
     pulls = np.array(trace.arms, np.uint16), np.array(trace.levels, np.uint16)
     log = Log(tuple(range(header.arms)), *pulls, trace.answer, None if is_pull else trace.torn)
     ending = _ENDINGS[trace.outcome]
@@ -217,6 +217,8 @@ def _audit(run: Run, progress: Progress | None) -> Audit:
         proved = run.is_iid and run.count_first_reward and len(set(run.model.exact_f)) == 2
     sound = all(check.verdict != Verdict.REFUTED for check in checks[1:])
     evidence = weigh(run, replay, proved and stopped and sound)
+    if run.ending == "misfit" and evidence.fit.verdict != Verdict.REFUTED:
+        raise InputError('the trace ends with the outcome "misfit", but its pulls fit the model')
     # At any one time the rule decides whether to stop before it chooses an arm.
     departures = [found.departure for found in (stopping, sampling) if found.departure]
     hints = sampling.hints + stopping.hints

@@ -106,7 +106,7 @@ class LogReader:
 
     def _reading(self, layout: Layout) -> Log:
         arms, rewards = layout.table.column(layout.arms), layout.table.column(layout.rewards)
-        if not layout.guessed and not layout.numbered:
+        if layout.guessed < 2 and not layout.numbered:
             return self._log(arms, rewards, layout.states == layout.rewards)
         ordered = self._in_either_order if layout.guessed else self._log
         if not (layout.numbered and arms[1:]):

@@ -18,7 +18,7 @@ NAME_THEM = "head the columns arm and reward, or name them with --columns"
 
 @dataclass(frozen=True)
 class Layout:
-    """The positions of the columns. `guessed` ones are only in the order in which they came.
+    """The positions of the columns. `guessed` counts those of the two that no heading names.
 
     `states` may be the same column as `rewards`. `numbered` says that the first row reads 0, 1, …,
     as pandas heads columns that have no names.
@@ -28,7 +28,7 @@ class Layout:
     arms: int
     rewards: int
     states: int | None
-    guessed: bool
+    guessed: int
     numbered: bool
 
     def answer(self) -> str | None:
@@ -52,6 +52,8 @@ def find_layout(path: str, chosen: Sequence[str] | None) -> Layout:
         return None not in _recognised(row)
 
     source = Source(path)
+    if source.read(1) == b"{":
+        raise InputError(f"{source.name} holds JSON; give a trace as the path of its file")
     require_at_most(f"rows in {source.name}", source.read().count(b"\n") - 1, MAX_ROWS)
     table = read_table(source, is_heading)
     try:
@@ -79,9 +81,8 @@ def _layout(table: Table, chosen: Sequence[str] | None) -> Layout:
     others = {i: column for i in range(width) if i not in places and any(column := table.column(i))}
     counters = [i for i in others if heading and columns.is_counter(heading[i])]
     clocks = counters + [i for i in columns.columns_for(TIME, heading) if i in others]
-    guessed = places == [None, None]
-    if None in places:
-        spare = len(others) - places.count(None)
+    if guessed := places.count(None):
+        spare = len(others) - guessed
         unheaded = [i for i in others if i not in clocks and columns.looks_like_times(others[i])]
         clocks += unheaded[: max(spare - len(clocks), 0)]
         if len(clocks) != spare:

@@ -79,12 +79,12 @@ class LiveRun(ABC):
 
         Examples
         --------
-        >>> import mbproof, tempfile
+        >>> import tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     path, coin = f"{folder}/run.jsonl", mbproof.Model([[0.5, 0.5], [0.5, 0.5]])
-        ...     with mbproof.TrackAndStop(coin, 2, 0.1, trace=path) as run:
+        ...     path, coin = f"{folder}/run.jsonl", load("bernoulli")
+        ...     with TrackAndStop(coin, 2, 0.1, trace=path) as run:
         ...         run.observe(0, 1)
-        ...     mbproof.TrackAndStop.resume(path).time
+        ...     TrackAndStop.resume(path).time
         1
         """
         log = read_trace(trace)
@@ -114,11 +114,10 @@ class LiveRun(ABC):
 
         Examples
         --------
-        >>> from mbproof import Model, TrackAndStop
-        >>> run = TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1, max_pulls=1)
+        >>> run = TrackAndStop(load("bernoulli"), 2, 0.1, max_pulls=1)
         >>> run.observe(0, 1)
-        >>> run.conclusion.outcome, run.done, run.best_arm, run.time
-        ('undecided', True, None, 1)
+        >>> run.conclusion.outcome
+        'undecided'
         """
         if self._pending is not None:
             self._recover()
@@ -126,18 +125,36 @@ class LiveRun(ABC):
 
     @property
     def done(self) -> bool:
-        """Whether the run has ended, with an answer or without; see `conclusion`."""
+        """Whether the run has ended, with an answer or without.
+
+        Examples
+        --------
+        >>> TrackAndStop(load("bernoulli"), 2, 0.1).done
+        False
+        """
         return self.conclusion is not None
 
     @property
     def best_arm(self) -> int | None:
-        """The answer: None until done, and if the run ended without one; see `conclusion`."""
+        """The answer: None until done, and if the run ended without one.
+
+        Examples
+        --------
+        >>> TrackAndStop(load("bernoulli"), 2, 0.1).best_arm is None
+        True
+        """
         conclusion = self.conclusion
         return None if conclusion is None else conclusion.best_arm
 
     @property
     def time(self) -> int:
-        """The pulls so far, of all arms; see `conclusion` for an example."""
+        """The pulls so far, of all arms.
+
+        Examples
+        --------
+        >>> TrackAndStop(load("bernoulli"), 2, 0.1).time
+        0
+        """
         with self._mutex:
             if self._interrupted:
                 self._settle_pending()
@@ -153,8 +170,7 @@ class LiveRun(ABC):
 
         Examples
         --------
-        >>> from mbproof import Model, TrackAndStop
-        >>> TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1).next_arm()
+        >>> TrackAndStop(load("bernoulli"), 2, 0.1).next_arm()
         0
         """
         with self._mutex:
@@ -178,8 +194,7 @@ class LiveRun(ABC):
 
         Examples
         --------
-        >>> from mbproof import Model, TrackAndStop
-        >>> run = TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1)
+        >>> run = TrackAndStop(load("bernoulli"), 2, 0.1)
         >>> run.observe(run.next_arm(), reward=1)
         >>> run.time
         1
@@ -215,8 +230,8 @@ class LiveRun(ABC):
 
         Examples
         --------
-        >>> import mbproof, tempfile
-        >>> run = mbproof.TrackAndStop(mbproof.Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1)
+        >>> import tempfile
+        >>> run = TrackAndStop(load("bernoulli"), 2, 0.1)
         >>> with tempfile.TemporaryDirectory() as folder, run:
         ...     run.save_trace(f"{folder}/run.jsonl")
         """
@@ -236,8 +251,7 @@ class LiveRun(ABC):
 
         Examples
         --------
-        >>> from mbproof import Model, TrackAndStop
-        >>> TrackAndStop(Model([[0.5, 0.5], [0.5, 0.5]]), 2, 0.1).close()
+        >>> TrackAndStop(load("bernoulli"), 2, 0.1).close()
         """
         with self._mutex:
             if self._interrupted:

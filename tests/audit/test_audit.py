@@ -364,10 +364,22 @@ def test_an_answer_that_was_cut_short_is_not_taken_for_an_open_run(tmp_path):
     text = path.read_text()
     path.write_text(text + '{"t": 5, "arm": 2, "rew')
     assert audit_trace(path).pulls == 4
-    path.write_text(text + '{"outcome": "answered", "answer": 0')
-    with pytest.raises(InputError, match="--answer or --unfinished"):
+    for scrap in ('{"outcome": "answered", "answer": 0', "{'answer': 0", '{"t": 5, "stop": 1'):
+        path.write_text(text + scrap)
+        with pytest.raises(InputError, match="--answer or --unfinished"):
+            audit_trace(path)
+        assert not audit_trace(path, answer=0).passed
+
+
+def test_a_recorded_misfit_must_be_in_the_data(tmp_path):
+    traced(path := tmp_path / "run.jsonl", pulls=4)
+    path.write_text(path.read_text() + '{"outcome": "misfit"}')
+    with pytest.raises(InputError, match="its pulls fit the model"):
         audit_trace(path)
-    assert not audit_trace(path, answer=0).passed
+    live = TrackAndStop(load("land_of_oz", f=[0, 1, 2]), 2, 0.1, trace=tmp_path / "oz.jsonl")
+    live.observe(0, 1)
+    live.observe(0, 1)
+    assert verdicts(audit_trace(tmp_path / "oz.jsonl"))["fit"] == "refuted"
 
 
 SAMPLE = Path(__file__).parents[1] / "bandit" / "trace-version-1.jsonl"

@@ -154,6 +154,8 @@ CLOSE = Model(ROWS, f=[0, 0.001, 1], normalize=True)
         ("u,v,w\n0,1,0\n", {"columns": ["1", "u"]}, "takes two columns"),
         ("link,level,who\n" + "A,low,me\nB,high,me\n" * 5, {}, "'link', 'level', 'who'.*--columns"),
         ("link,level\n" + "A,up\nB,down\n" * 5, {}, "'link', 'level'.*--columns"),
+        ("day,state\n1,up\n2,down\n", {}, "'day', 'state'.*--columns"),
+        ('{"format": "mbproof-trace"}', {}, "holds JSON"),
         ("arm,state\n0,low\n1,hi\n", {"rewards": THIRDS}, "pull 2: 'hi' is none .* 'low'"),
         ("arm,state\n0,low\n1,1\n", {"rewards": THIRDS}, "pull 2: '1' is none"),
         ("arm,state\n0,0\n1,1\n", {"rewards": THIRDS}, "pull 2: '1' is none"),
