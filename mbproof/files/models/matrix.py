@@ -138,7 +138,7 @@ def _split_axes(
     top, (name, *rest) = rows[:2]
     if len(rows) > 3 and is_word(name) and not any(rest) and name not in top[1:]:
         return (top[0], name), [top, *rows[2:]]  # pandas names the rows on a line of their own
-    if len(rows) > 3 and is_units(rows[1]) and any(map(is_word, rows[1])):
+    if len(rows) > 3 and is_units(rows[1]) and ("-" in rows[1] or any(map(is_word, rows[1]))):
         rows = [top, *rows[2:]]
     if len(corner := re.split(r"[\\/]", top[0])) == 2:
         return (corner[1], corner[0]), rows
