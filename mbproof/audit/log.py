@@ -159,7 +159,7 @@ class LogReader:
         """A column that has the model's words for its states must match the rewards."""
         levels = self._named_levels(set(states))
         if len(levels) == len(set(states)) and not any(map(str.isdecimal, levels)):
-            for pull in np.flatnonzero(_translated(states, levels) != log.levels):
+            for pull in np.flatnonzero(_translated(states, levels) != log.levels).tolist():
                 raise InputError(
                     f"pull {pull + 1:,}: its reward is not that of state {quoted(states[pull])}"
                 )
