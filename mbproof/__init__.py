@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from mbproof.bandit.allocation import Allocation as Allocation
     from mbproof.bandit.allocation import optimal_allocation as optimal_allocation
     from mbproof.bandit.live import TrackAndStop as TrackAndStop
+    from mbproof.bandit.rule import make_rule as make_rule
     from mbproof.bandit.simulation import simulate as simulate
+    from mbproof.bandit.simulation import simulate_rules as simulate_rules
     from mbproof.bounds.sharp import constants as constants
     from mbproof.bounds.study import study_tail as study_tail
     from mbproof.bounds.tail_bounds import tail_bounds as tail_bounds
@@ -54,10 +56,12 @@ _HOMES = {
     "constants": "bounds.sharp",
     "derive_family": "verify.derivation.deriving",
     "load": "model",
+    "make_rule": "bandit.rule",
     "mean_interval": "inference.interval",
     "optimal_allocation": "bandit.allocation",
     "prove_two_state": "bounds.two_state",
     "simulate": "bandit.simulation",
+    "simulate_rules": "bandit.simulation",
     "steps_for_tail": "bounds.tail_planning",
     "study_tail": "bounds.study",
     "sum_table": "bounds.tail_table",

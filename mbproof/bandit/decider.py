@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.arms.means import Means, statistic
 from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.compiling import Floats, Integers, Memory, Record, Records, compiled, inlined
+from mbproof.bandit.functions import OwnSampling, OwnThreshold, fill, view_memory
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
-from mbproof.bandit.rule import MAX_ARMS, Rule
-from mbproof.bandit.sampling.weights import new_search, track
+from mbproof.bandit.rule import MAX_ARMS, Rule, is_function, name_of
 from mbproof.errors import whole_number
 from mbproof.model import Model
 
 
-def parts_of(known: Part, rule: Rule, arms: int) -> Parts:
-    """The stopping and sampling rules that `rule` names, to run on what is `known`."""
-    stopping = import_module(f"mbproof.bandit.stopping.{rule.kind.module}")
-    sampling = import_module(f"mbproof.bandit.sampling.{rule.sampling.replace('-', '_')}")
-    return Parts(known, stopping.Stopping(rule, arms), sampling.Sampling(rule, arms))
+def parts_of(known: Any, rule: Rule, arms: int, live: bool = False) -> Parts:
+    """The stopping and sampling rules that `rule` names, to run on the part `known`."""
+    if is_function(rule.threshold):
+        stopping: Part = OwnThreshold(rule, known, live)
+    else:
+        stopping = import_module(f"mbproof.bandit.stopping.{rule.kind.module}").Stopping(rule, arms)
+    if is_function(rule.sampling):
+        return Parts(known, stopping, OwnSampling(rule, known, live))
+    module = import_module(f"mbproof.bandit.sampling.{name_of(rule.sampling).replace('-', '_')}")
+    return Parts(known, stopping, module.Sampling(rule, arms))
 
 
 @inlined
@@ -40,8 +44,15 @@ class LiveLoop(Loop):
         super().__init__(parts, seed)
         self.arms, self._outcomes = arms, outcomes
         self.source = (np.array([NO_ARM, 0], np.int64),)
-        self.time = self.next_arm = 0
+        self.time = self._next_arm = 0
         self.answer: int | None = None
+
+    @property
+    def next_arm(self) -> int:
+        """A sampling rule in plain Python is consulted only now, and once for each pull."""
+        if self._next_arm == NO_ARM:
+            self._next_arm = self.play()[0]
+        return self._next_arm
 
     def observe(self, arm: int, observed: int) -> None:
         if not (0 <= arm < self.arms and 0 <= observed < self._outcomes):
@@ -49,7 +60,9 @@ class LiveLoop(Loop):
         reported = self.source[0]
         reported[0], reported[1] = arm, observed
         self.time += 1
-        self.next_arm, answer = self.play()
+        if self._next_arm == NO_ARM:  # nobody asked for that choice
+            self.asking = 0
+        self._next_arm, answer = self.play(False)
         self.answer = None if answer == NO_ARM else answer
 
 
@@ -78,29 +91,24 @@ class Decider(LiveLoop):
     def __init__(self, model: Model, arms: int, rule: Rule, seed: int | None = None) -> None:
         arms = whole_number("the number of arms", arms, 2, MAX_ARMS)
         self.table = table = table_of(model)
-        parts = parts_of(Means(table.cells, table.limbs, arms), rule, arms)
-        super().__init__(parts, arms, len(table.limbs), seed)
+        self._means = table.known(arms)
+        super().__init__(parts_of(self._means, rule, arms, True), arms, len(table.limbs), seed)
 
     def state(self) -> State:
-        records, leader = self.known[2], int(self.run["leader"])
-        counts, columns = records["count"], np.full((3, self.arms), np.nan)
-        rewards = self.table.rewards
-        means = rewards.values[0] * (1 - records["mean"]) + rewards.values[-1] * records["mean"]
-        means[counts < 1] = np.nan
-        if leader != NO_ARM:
-            _describe(self.known, new_search(self.arms), self.runs, columns)
-            stopping: Any = self.parts.stopping
-            stopping.fill_thresholds(self, columns[2])
-        known = (counts + 1, np.maximum(counts, 0), means)
-        return State(self.time, *known, None if leader == NO_ARM else leader, *columns)
+        ends, _, columns, _ = memory = view_memory(self._means)
+        records, thresholds = self.known[2], np.full(self.arms, np.nan)
+        counts, leader = records["count"], int(self.run["leader"])
+        if leader == NO_ARM:
+            heights = np.where(counts < 1, np.nan, records["mean"])
+            columns[0] = ends[0] * (1 - heights) + ends[1] * heights
+        else:
+            _fill(self.known, self.runs, memory)
+            self.parts.stopping.fill_thresholds(self, thresholds)  # type: ignore[attr-defined]
+        means, weights, statistics = columns
+        known = (counts + 1, np.maximum(counts, 0), means, None if leader == NO_ARM else leader)
+        return State(self.time, *known, weights, statistics, thresholds)
 
 
 @compiled
-def _describe(known: Memory, search: Records, runs: Records, columns: Floats) -> None:
-    cells, _, arms = known
-    run = runs[0]
-    track(cells, arms, search, run.leader, run.runner_up, run.time, 0.0)
-    for index in range(len(arms)):
-        columns[0, index] = search[index].weight
-        if index != run.leader:
-            columns[1, index] = statistic(cells, arms[run.leader], arms[index])
+def _fill(known: Memory, runs: Records, memory: Memory) -> None:
+    fill(known, runs[0], memory, True, True)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mbproof.bandit.decider import Decider, State
-from mbproof.bandit.rule import MAX_ARMS, make_rule
+from mbproof.bandit.rule import MAX_ARMS, Choice, make_rule
 from mbproof.bandit.run import LiveRun
 from mbproof.bandit.stopping.fit import Fit, FitTest
 from mbproof.bandit.stopping.guards import Conclusion, conclude, require_stated_generator
@@ -26,19 +26,21 @@ class TrackAndStop(LiveRun):
         The number of arms.
     delta : number
         The probability of error allowed.
-    threshold : {"paper", "mixture", "heuristic"}
+    threshold : {"paper", "mixture", "heuristic"} or callable
         The mixture threshold is proved too, and needs far fewer pulls. The heuristic one has no
-        guarantee.
+        guarantee, and nor has a function `threshold(state, a, b)`; see `make_rule`.
     alpha : number
         The α of the paper's threshold.
     constant : {"explicit", "sharp"}
         The C of the paper's threshold.
-    sampling : str
-        "tracking", or a baseline such as "uniform".
+    sampling : str or callable
+        "tracking", a baseline such as "top-two", or a function `sampling(state, rng)`.
     max_pulls : int, optional
         The run ends undecided at this many pulls.
     trace : str or Path, optional
         A new file, to which every pull is appended; see `resume`.
+    seed : int, optional
+        For the `rng` that a sampling function gets.
 
     Examples
     --------
@@ -51,19 +53,23 @@ class TrackAndStop(LiveRun):
     1
     """
 
+    _seed: int | None = None
+
     def __init__(
         self,
         family: ModelLike,
         arms: int,
         delta: Any,
         *,
-        threshold: str = "paper",
+        threshold: Choice = "paper",
         alpha: Any = 1.1,
         constant: str = "explicit",
-        sampling: str = "tracking",
+        sampling: Choice = "tracking",
         max_pulls: int | None = None,
         trace: str | Path | None = None,
+        seed: int | None = None,
     ) -> None:
+        self._seed = None if seed is None else whole_number("the seed", seed, 0, 2**128)
         model = model_of(family)
         require_stated_generator(model)
         rule = make_rule(
@@ -100,7 +106,8 @@ class TrackAndStop(LiveRun):
 
     def _reset(self, header: Header) -> None:
         self.model, self.arms, self.rule = header.model, header.arms, header.rule
-        self._decider = Decider(self.model, self.arms, self.rule)
+        self._decider = Decider(self.model, self.arms, self.rule, self._seed)
+        self._decider.play()  # compile now, and not half-way through recording the first pull
         self._fit = FitTest(self.model, self.arms)
 
     def _level(self, observation: Any) -> int:

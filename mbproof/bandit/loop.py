@@ -11,8 +11,10 @@ A rule's step returns True when it needs plain Python. The loop then calls the r
 which finishes the step, and goes on. The loop is compiled once for each combination of steps.
 """
 
+import traceback
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
@@ -20,6 +22,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from mbproof.bandit.compiling import OPTIONS, Memory, Record, Records
+from mbproof.errors import InputError
 from mbproof.numeric.jit import bind, jit
 
 NO_ARM = -1
@@ -39,6 +42,7 @@ RUN = np.dtype(
     ]
 )
 _STOPPING, _SAMPLING = 1, 2  # their places in `Parts`
+_FOLDER = str(Path(__file__).parent)
 _MARGIN = 16  # words, so that no cache line is shared with another thread's memory
 
 
@@ -49,6 +53,8 @@ class Part:
     step: Any
     #: Whether `step` asks for Python at every pull, so that threads would gain nothing.
     is_interpreted = False
+    #: How to name a user's code in it, should that raise an exception.
+    description = ""
 
     def constants(self) -> Memory:
         """What `step` finds first in its memory. Called once for each loop."""
@@ -95,28 +101,43 @@ class Loop:
             for part, state in zip(parts, states, strict=True)
         )
         self.known, self.stopping, self.sampling = self.memory
-        self._asking = 0
+        self.asking = 0  # the place of the rule that waits to be consulted, if any
 
     @property
     def run(self) -> Record:
         """The `RUN` record, whose fields Python reads and sets as `run["time"]`."""
         return self.runs[0]
 
-    def play(self) -> tuple[int, int]:
+    def play(self, choosing: bool = True) -> tuple[int, int]:
         """Go on until `draw` has no more pulls; return the next arm and the answer.
 
-        If a rule's `consult` raises, the next call begins by consulting it again.
+        Unless `choosing`, it returns NO_ARM rather than consult the sampling rule. A later call
+        does that, and likewise repeats a consultation that raised an exception.
         """
-        turns, asking = self.compiled, self._asking
-        while True:
-            if asking:
-                self.parts[asking].consult(self.memory[asking], self)
-            asking, next_arm, answer = turns(
-                self.source, *self.memory, self.runs, asking == _STOPPING
-            )
-            self._asking = asking
-            if not asking:
-                return next_arm, answer
+        turns, asking = self.compiled, self.asking
+        try:
+            while True:
+                if asking:
+                    self.parts[asking].consult(self.memory[asking], self)
+                judged, asking = asking == _STOPPING, 0
+                asking, next_arm, answer = turns(self.source, *self.memory, self.runs, judged)
+                self.asking = asking
+                if not asking:
+                    return next_arm, answer
+                if asking == _SAMPLING and not choosing:
+                    return NO_ARM, answer
+        except (Exception, SystemExit) as error:
+            suspects = [self.parts[asking]] if asking else self.parts
+            who = " or ".join(part.description for part in suspects if part.description)
+            if not who or isinstance(error, InputError):
+                raise
+            frames = traceback.extract_tb(error.__traceback__)
+            theirs = [frame for frame in frames if not frame.filename.startswith(_FOLDER)][:1]
+            where = "".join(f" at {frame.filename}, line {frame.lineno}," for frame in theirs)
+            raise InputError(
+                f"{who} raised {type(error).__name__}{where} after {self.run['time']:,} pulls: "
+                f"{error}"
+            ) from error
 
     @cached_property
     def compiled(self) -> Callable[..., tuple[int, int, int]]:
@@ -160,7 +181,7 @@ def _turns(
     return asking, run.next_arm, run.answer
 
 
-@cache
+@lru_cache(maxsize=128)
 def _turns_of(*steps: Any) -> Any:
     bound = bind(_turns, **dict(zip(("draw", "count", "stop", "choose"), steps, strict=True)))
     # A step that calls a user's function is not cached, and neither is a loop that holds it.

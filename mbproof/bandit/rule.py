@@ -1,16 +1,18 @@
 """When Track-and-Stop stops and how it samples: one record, with every constant that it uses."""
 
+import inspect
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mbproof.bandit.sampling import SAMPLINGS
-from mbproof.errors import InputError
-from mbproof.model import Model
+from mbproof.errors import InputError, quoted
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.numbers import sign_of, to_exact, to_float
 
 CONSTANTS = ("explicit", "sharp")
@@ -18,6 +20,11 @@ MAX_ARMS = 10_000
 MAX_PULLS = 4_000_000_000  # keeps the integer sums of rewards within 63 bits
 # Another release's enclosure of the same constant may differ by its width.
 _ENCLOSURE_WIDTH = 1e-4
+_FUNCTION = "function:"  # with its name, this stands for a user's function in traces and JSON
+_ARGUMENTS = {"sampling": ("state", "rng"), "threshold": ("state", "a", "b")}
+
+#: A sampling rule or a threshold: a built-in's name, or a user's function.
+Choice = str | Callable[..., Any]
 
 
 class Terms(NamedTuple):
@@ -87,6 +94,10 @@ class _Heuristic(Threshold):
         return Terms(-math.log(rule.delta), log_log=1.0)
 
 
+class _Own(Threshold):
+    flaw = "a threshold of your own has no guarantee"
+
+
 THRESHOLDS = {"paper": _Paper(), "mixture": _Mixture(), "heuristic": _Heuristic()}
 
 
@@ -97,22 +108,23 @@ class Rule:
     - "paper": 2 log(B t^α/δ), with B = 2αKC²/(α − 1) and C = `constant`;
     - "mixture": log((K − 1)/δ) + 2 log Γ + r(N_a, μ̂_a) + r(N_b, μ̂_b), with Γ = `spread`;
     - "heuristic": log((log t + 1)/δ), after Garivier and Kaufmann. It has no guarantee.
+    - a function of the state and the two arms, which has none either.
 
     `make_rule` supplies a model's constants. Others may be given here, to study what too low a
     threshold does; the guarantee needs C ≥ C*, a true bound on Γ, and `scale` ≥ 1.
     """
 
     delta: float
-    threshold: str = "paper"
+    threshold: Choice = "paper"
     alpha: float = 1.1
-    sampling: str = "tracking"
+    sampling: Choice = "tracking"
     constant: float | None = None
     spread: float | None = None
     scale: float = 1.0
 
     def __post_init__(self) -> None:
         kind = self.kind
-        _require_choice("sampling", self.sampling, SAMPLINGS)
+        _require_rule("sampling", self.sampling, SAMPLINGS)
         if not 0 < self.delta < 1:
             raise InputError(f"delta is a probability of error between 0 and 1, not {self.delta:g}")
         if math.inf in (self.constant, self.spread):
@@ -125,11 +137,29 @@ class Rule:
         for name in filter(None, (kind.field, "scale")):
             value = getattr(self, name)
             if value is None or not 0 < value < math.inf:
-                raise InputError(f"the {self.threshold} threshold needs a positive, finite {name}")
+                raise InputError(
+                    f"the {name_of(self.threshold)} threshold needs a positive, finite {name}"
+                )
 
     @property
     def kind(self) -> Threshold:
         return _kind_of(self.threshold)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields as JSON, from which `Rule(**fields)` gives it back without its functions."""
+        return vars(self) | {role: name_of(getattr(self, role)) for role in _ARGUMENTS}
+
+    def with_functions(self, **functions: Callable[..., Any] | None) -> Self:
+        """The rule of a trace, with the functions that it only names."""
+        given: dict[str, Any] = {role: f for role, f in functions.items() if f is not None}
+        for role, function in given.items():
+            recorded = name_of(getattr(self, role))
+            if name_of(function) != recorded:
+                raise InputError(
+                    f"the trace's {role} is {quoted(recorded)}, not {quoted(name_of(function))}; "
+                    "a run keeps the rule that it began with"
+                )
+        return replace(self, **given)
 
     def terms(self, arms: int) -> Terms:
         return self.kind.terms(self, arms)
@@ -154,15 +184,45 @@ class Rule:
 
 
 def make_rule(
-    model: Model,
+    model: ModelLike,
     delta: Any,
     *,
-    threshold: str = "paper",
+    threshold: Choice = "paper",
     alpha: Any = 1.1,
     constant: str = "explicit",
-    sampling: str = "tracking",
+    sampling: Choice = "tracking",
 ) -> Rule:
-    """The rule with the constant that its threshold needs, rounded up."""
+    """Pair a sampling rule with a threshold, and find the constant that the threshold needs.
+
+    Parameters
+    ----------
+    model : Model or Family
+        The arms are members of the family that this generates.
+    delta : number
+        The probability of error allowed.
+    threshold : {"paper", "mixture", "heuristic"} or callable
+        The first two are proved under any sampling. A function `threshold(state, a, b)` returns β
+        for the leader a against a rival b; like the heuristic, it has no guarantee.
+    alpha : number
+        The α of the paper's threshold.
+    constant : {"explicit", "sharp"}
+        The C of the paper's threshold.
+    sampling : str or callable
+        "tracking", the paper's; "uniform", "c-tracking", "top-two", "lucb", "racing" or "lil-ucb";
+        or a function `sampling(state, rng)` that returns the arm to pull. `state` has `time` and
+        `leader`, and for each arm `counts`, `means`, `weights` (w*) and `statistics` (Z).
+
+    Returns
+    -------
+    Rule
+        A frozen dataclass with these settings, and `constant` (C) or `spread` (Γ), rounded up.
+
+    Examples
+    --------
+    >>> make_rule(load("two_state"), 0.1, sampling="top-two").constant
+    2.0
+    """
+    model = model_of(model)
     kind = _kind_of(threshold)
     _require_choice("constant", constant, CONSTANTS)
     delta, alpha = real_number("delta", delta), real_number("alpha", alpha)
@@ -197,11 +257,36 @@ def real_number(name: str, value: Any) -> float:
     return number
 
 
-def _kind_of(threshold: str) -> Threshold:
-    _require_choice("threshold", threshold, THRESHOLDS)
-    return THRESHOLDS[threshold]
+def is_function(choice: Choice) -> bool:
+    """Whether it is a user's function, or the name that a trace keeps of one."""
+    return callable(choice) or (isinstance(choice, str) and choice.startswith(_FUNCTION))
 
 
-def _require_choice(name: str, value: str, choices: Collection[str]) -> None:
+def name_of(choice: Choice) -> str:
+    if not callable(choice):
+        return str(choice)
+    inner = choice.func if isinstance(choice, partial) else choice
+    return _FUNCTION + getattr(inner, "__name__", type(inner).__name__)
+
+
+def _kind_of(threshold: Choice) -> Threshold:
+    _require_rule("threshold", threshold, THRESHOLDS)
+    return _Own() if is_function(threshold) else THRESHOLDS[str(threshold)]
+
+
+def _require_rule(role: str, choice: Choice, names: Collection[str]) -> None:
+    if not is_function(choice):
+        _require_choice(role, choice, names, "a function or ")
+    elif callable(choice):
+        try:
+            inspect.signature(choice).bind(*_ARGUMENTS[role])
+        except TypeError as error:
+            wanted = ", ".join(_ARGUMENTS[role])
+            raise InputError(f"a {role} function takes ({wanted}): {error}") from None
+        except ValueError:  # it does not say what it takes
+            pass
+
+
+def _require_choice(name: str, value: Any, choices: Collection[str], other: str = "") -> None:
     if not (isinstance(value, str) and value in choices):
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r:.40}")
+        raise InputError(f"{name} must be {other}one of {', '.join(choices)}, not {value!r:.40}")

@@ -61,7 +61,14 @@ class LiveRun(ABC):
             self.save_trace(trace)
 
     @classmethod
-    def resume(cls, trace: str | Path, *, max_pulls: int | None = None) -> Self:
+    def resume(
+        cls,
+        trace: str | Path,
+        *,
+        max_pulls: int | None = None,
+        sampling: Callable[..., Any] | None = None,
+        threshold: Callable[..., Any] | None = None,
+    ) -> Self:
         """Rebuild the run that a trace records, ready to go on appending to it.
 
         This only reads, unless it changes the cap, so it can look at a run in progress.
@@ -72,6 +79,8 @@ class LiveRun(ABC):
             The trace.
         max_pulls : int, optional
             A new cap, which the trace remembers.
+        sampling, threshold : callable, optional
+            Your own functions, if the run began with any: a trace holds only their names.
 
         Returns
         -------
@@ -91,7 +100,8 @@ class LiveRun(ABC):
         if log.position is None:
             raise InputError(f"{trace} is not an ordinary file, so it cannot be added to")
         run = cls.__new__(cls)
-        run._begin(log.header)
+        rule = log.header.rule.with_functions(sampling=sampling, threshold=threshold)
+        run._begin(replace(log.header, rule=rule))
         run._cap = _cap(log.max_pulls if max_pulls is None else max_pulls)
         pulls = zip(log.arms, log.levels, strict=True)
         run._pulls.extend(arm * _LEVELS + level for arm, level in pulls)

@@ -47,7 +47,7 @@ class Header:
             "f": [exact_text(reward) for reward in self.model.exact_f],
         }
         entry = {"format": FORMAT, "version": VERSION, "model": chain, "arms": self.arms}
-        return _line(entry | {"rule": dataclasses.asdict(self.rule), "max_pulls": self.max_pulls})
+        return _line(entry | {"rule": self.rule.to_dict(), "max_pulls": self.max_pulls})
 
     def pull_formats(self) -> list[bytes]:
         """For each level of reward, a pull's line with %d for its time and its arm."""

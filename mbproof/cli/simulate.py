@@ -1,17 +1,23 @@
-"""`mbproof simulate`: Track-and-Stop on simulated Markov arms, with thresholds side by side."""
+"""`mbproof simulate`: rules raced on the same simulated Markov arms."""
 
+import itertools
+import re
+import runpy
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mbproof.bandit.sampling import SAMPLINGS
 from mbproof.cli import terminal
 from mbproof.cli.options import Output, json_option, model_options, number_list, output_options
+from mbproof.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from mbproof.bandit.simulation.outcomes import Simulation
+    from mbproof.bandit.simulation.race import Race
     from mbproof.model import Model
 
 _INTERRUPTED = 130
@@ -32,10 +38,25 @@ _INTERRUPTED = 130
 @click.option(
     "--threshold",
     "thresholds",
-    type=click.Choice(["paper", "mixture", "heuristic"]),
+    metavar="NAME",
     multiple=True,
-    default=["paper", "mixture"],
-    help="Repeat it to compare several. The heuristic has no guarantee.",
+    help="paper or mixture, both by default; or heuristic or FILE.py:FUNCTION, which have no "
+    "guarantee. Repeat it to compare several.",
+)
+@click.option(
+    "--sampling",
+    "samplings",
+    metavar="NAME",
+    multiple=True,
+    help=f"{', '.join(SAMPLINGS)} or FILE.py:FUNCTION; by default the first. Repeat it to compare "
+    "several, each under every threshold.",
+)
+@click.option(
+    "--rule",
+    "pairs",
+    metavar="SAMPLING+THRESHOLD",
+    multiple=True,
+    help="One more rule to compare, as top-two+mixture. If alone, only these run.",
 )
 @click.option("--alpha", default="1.1", metavar="NUMBER", help="α in the paper's threshold.")
 @click.option(
@@ -44,13 +65,7 @@ _INTERRUPTED = 130
     default="explicit",
     help="C in the paper's threshold; always the sharp one if P has a zero.",
 )
-@click.option(
-    "--sampling",
-    type=click.Choice(["tracking", "uniform"]),
-    default="tracking",
-    help="Track w*, or pull the arms in turn.",
-)
-@click.option("--runs", default="1000", metavar="N", help="Runs for each threshold.")
+@click.option("--runs", default="1000", metavar="N", help="Runs of each rule.")
 @click.option("--seed", default=0, help="Results depend on this alone.")
 @click.option("--max-pulls", metavar="N", help="A run ends undecided here. By default, from T*.")
 @click.option("--workers", type=int, help="Threads. By default, one a core.")
@@ -61,42 +76,45 @@ _INTERRUPTED = 130
 @output_options
 @json_option
 def command(model: "Model", output: Output, figure: str, as_json: bool, **settings: Any) -> None:
-    """Simulate Track-and-Stop on Markov arms from MODEL's family.
+    """Race best-arm rules on simulated Markov arms from MODEL's family.
 
     \b
     mbproof simulate two_state --means 0.5,0.45,0.4
+    mbproof simulate two_state --means 0.5,0.45,0.4 --sampling tracking --sampling idea.py:choose
 
-    Ctrl-C reports the runs that have finished.
+    Each rule is compared with the first. Ctrl-C reports the runs that have finished.
     """
-    from mbproof.bandit.simulation import summary as report
     from mbproof.files.writing import json_text, write_all
 
     output.require_writable()
-    simulations, interrupted = _simulate(model, **settings)
-    starts = [number_list(law) for law in settings["starts"]]
-    document = report.document(model, simulations, starts)
+    race, ending = _simulate(model, **settings)
+    document = race.document(model, [number_list(law) for law in settings["starts"]])
     if as_json:
         terminal.print_json(document)
     else:
-        terminal.say(report.title(model, simulations))
-        for table in (report.summary_table(simulations), report.arms_table(simulations)):
-            terminal.say()
-            terminal.print_table(*table)
-        terminal.say("\n" + "\n".join(report.notes(simulations)))
-    if any(simulation.runs for simulation in simulations):
-        name = output.name(model, "simulate", report.identity(document))
-        stem = output.folder / "reports" / (f"{name}-interrupted" if interrupted else name)
+        terminal.show(race.describe())
+    if any(simulation.runs for simulation in race):
+        name = output.name(model, "simulate", _identity(document))
+        stem = output.folder / "reports" / (f"{name}-interrupted" if ending else name)
         files: dict[Path, str | bytes] = {Path(f"{stem}.json"): json_text(document)}
         if figure != "none":
             with terminal.progress("Drawing"):
-                from mbproof.bandit.simulation.figure import draw
-
-                files[Path(f"{stem}.{figure}")] = draw(simulations, figure)
+                files[Path(f"{stem}.{figure}")] = race.figure.image(figure)
         write_all(files)
         if not as_json:
             terminal.print_paths(files)
-    if interrupted:
-        raise click.exceptions.Exit(_INTERRUPTED)
+    if ending:
+        raise ending
+
+
+def _identity(document: dict[str, Any]) -> list[Any]:
+    """All that the results rest on, apart from the model. A user's code is known by its results."""
+    rules = [
+        (found["rule"], found["max_pulls"])
+        + (found["stopping_times"],) * ("function:" in str(found["rule"]))
+        for found in document["results"]
+    ]
+    return [*(document[key] for key in ("means", "starts", "seed", "requested_runs")), rules]
 
 
 def _simulate(
@@ -106,34 +124,93 @@ def _simulate(
     thetas: str | None,
     starts: "Sequence[str]",
     thresholds: "Sequence[str]",
+    samplings: "Sequence[str]",
+    pairs: "Sequence[str]",
     runs: str,
     seed: int,
     max_pulls: str | None,
     workers: int | None,
     scheduler: str | None,
-    **rule: Any,
-) -> tuple["Sequence[Simulation]", bool]:
-    """The simulations, and whether Ctrl-C cut them short."""
+    **shared: Any,
+) -> tuple["Race", Exception | None]:
+    """The simulations and, if they were cut short, what to raise once they are reported."""
     if (means is None) == (thetas is None):
         raise click.UsageError("give the arms by --means or by --thetas, as --means 0.5,0.45,0.4")
-    with terminal.progress("Simulating (a first run also compiles)") as progress:
+    names = _rule_names(samplings, thresholds, pairs)
+    with terminal.progress("Simulating") as progress:
         from mbproof.bandit.rule import make_rule, real_number
         from mbproof.bandit.simulation import simulate_rules
-        from mbproof.bandit.simulation.outcomes import Interrupted
+        from mbproof.bandit.simulation.race import Interrupted
+        from mbproof.bandit.simulation.workers import ClusterError
+        from mbproof.numeric.jit import on_compiling
 
+        loaded = {name: _load(name) for name in dict.fromkeys(itertools.chain(*names))}
+        rules = [
+            make_rule(model, sampling=loaded[s], threshold=loaded[t], **shared) for s, t in names
+        ]
         try:
-            return simulate_rules(
-                model,
-                [make_rule(model, threshold=name, **rule) for name in dict.fromkeys(thresholds)],
-                None if means is None else number_list(means),
-                real_number("--runs", runs),
-                seed,
-                thetas=None if thetas is None else number_list(thetas),
-                starts=[number_list(law) for law in starts] or None,
-                max_pulls=None if max_pulls is None else real_number("--max-pulls", max_pulls),
-                workers=workers,
-                scheduler=scheduler,
-                progress=progress,
-            ), False
+            with on_compiling(_announce_compiling):
+                return simulate_rules(
+                    model,
+                    rules,
+                    None if means is None else number_list(means),
+                    real_number("--runs", runs),
+                    seed,
+                    thetas=None if thetas is None else number_list(thetas),
+                    starts=[number_list(law) for law in starts] or None,
+                    max_pulls=None if max_pulls is None else real_number("--max-pulls", max_pulls),
+                    workers=workers,
+                    scheduler=scheduler,
+                    progress=progress,
+                ), None
         except Interrupted as interruption:
-            return interruption.simulations, True
+            return interruption.simulations, click.exceptions.Exit(_INTERRUPTED)
+        except ClusterError as error:
+            if not any(simulation.runs for simulation in error.simulations):
+                raise
+            return error.simulations, error  # type: ignore[return-value]
+
+
+def _announce_compiling() -> None:
+    if sys.stderr.isatty():
+        note = "Compiling the rules for this machine. The built-in ones are kept for later runs."
+        print(note, file=sys.stderr)
+
+
+def _rule_names(
+    samplings: "Sequence[str]", thresholds: "Sequence[str]", pairs: "Sequence[str]"
+) -> list[tuple[str, str]]:
+    names = []
+    if samplings or thresholds or not pairs:
+        product = itertools.product(thresholds or ("paper", "mixture"), samplings or ["tracking"])
+        names = [(sampling, threshold) for threshold, sampling in product]
+    for pair in pairs:
+        # A file's path may hold a plus sign; a name cannot.
+        found = re.fullmatch(r"\s*([\w-]+|.+?\.py:\w+)\s*\+\s*(.+?)\s*", pair)
+        if not found:
+            raise InputError(
+                f"--rule takes SAMPLING+THRESHOLD, as lucb+mixture, not {quoted(pair)}"
+            )
+        names.append((found[1], found[2]))
+    return list(dict.fromkeys(names))
+
+
+def _load(choice: str) -> Any:
+    """The function that FILE.py:NAME stands for; any other text is a built-in's name."""
+    file, _, name = choice.rpartition(":")
+    if not file.endswith(".py"):
+        if file or choice.endswith(".py"):
+            raise InputError(f"name a function of your own as FILE.py:NAME, not {quoted(choice)}")
+        return choice
+    path = Path(file).absolute()
+    if not path.is_file():
+        raise InputError(f"there is no file {file}")
+    sys.path.append(str(path.parent))  # for what it imports from beside itself
+    try:
+        # It stays out of sys.modules, so its functions travel whole to a cluster's workers.
+        defined = runpy.run_path(str(path), run_name=path.stem)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {file}: {type(error).__name__}: {error}") from error
+    if not callable(defined.get(name)):
+        raise InputError(f"{file} defines no function {quoted(name)}")
+    return defined[name]

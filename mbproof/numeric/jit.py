@@ -4,6 +4,7 @@ import ast
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from importlib.util import resolve_name
 from pathlib import Path
@@ -11,7 +12,7 @@ from types import FunctionType
 from typing import Any, TypeVar, overload
 
 import numba
-from numba.core import caching
+from numba.core import caching, event
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,6 +59,19 @@ def bind(function: Function, /, **values: Any) -> Function:
     bound.__qualname__ = f"{function.__qualname__}_{_digest(names)[:12]}"  # names the cache file
     bound.modules = [function.__module__, *(callee.__module__ for callee in callees)]
     return bound  # type: ignore[no-any-return]
+
+
+def on_compiling(announce: Callable[[], object]) -> AbstractContextManager[object]:
+    """Inside this block, call `announce` when first some code is not in the cache."""
+    once = cache(announce)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None: ...
+
+    return event.install_listener("numba:compile", Listener())  # type: ignore[no-any-return]
 
 
 class _FollowsImports:

@@ -14,7 +14,7 @@ from mbproof import Family, InputError, Model, TrackAndStop, load, simulate
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.rule import Rule, make_rule
 from mbproof.bandit.simulation import simulate_rules
-from mbproof.bandit.simulation.outcomes import Interrupted
+from mbproof.bandit.simulation.race import Interrupted
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 
 BERNOULLI, TWO_STATE = Family(load("bernoulli")), Family(load("two_state"))

@@ -3,6 +3,8 @@
 A row of the table is a cell of means, on which A* is a polynomial in the distance from the centre.
 """
 
+import math
+
 import numpy as np
 
 from mbproof.bandit.compiling import Floats, Record, helper, inlined
@@ -105,3 +107,40 @@ def pooled_divergences(
         cells, leader.cell, leader.mean, leader.conjugate, drop, cell, value, theta, odds * below
     )
     return above, below, curvature, cell
+
+
+@inlined
+def reach_of(
+    cells: Floats,
+    origin: tuple[int, float, float],
+    side: float,
+    root: float,
+    least: float,
+    room: float,
+    reach: float,
+    far_cell: int,
+) -> tuple[float, float, int]:
+    """How far above (`side` = 1) or below (-1) a mean √D(mean‖ν) is `root`, by Newton's method.
+
+    `origin` is the mean's cell, the mean and A* there. The answer lies between `least` and `room`,
+    and the search begins at `reach`. Also returns its derivative in `root`, and ν's cell.
+    """
+    cell, mean, conjugate = origin
+    low, high, slope = least, room, 0.0
+    for _ in range(100):
+        if not low < reach < high:
+            reach = (low + high) / 2
+        drop = -side * reach
+        far_cell = find_cell(cells, far_cell, mean - drop)
+        value, theta, curvature = conjugate_at(cells, far_cell, mean, drop)
+        rate = divergence(cells, cell, mean, conjugate, drop, far_cell, value, theta, 0.0)
+        found = math.sqrt(rate)
+        low, high = (reach, high) if found < root else (low, reach)
+        slope = 2 * found / (reach * curvature)
+        change = (root - found) * slope
+        if abs(change) < 1e-6 * min(reach, room - reach):
+            return reach + change, slope, far_cell
+        if high - low < 1e-14 * high:
+            return low, slope, far_cell
+        reach += change
+    return reach, slope, far_cell

@@ -86,6 +86,7 @@ class Means(Part):
     cells: Floats
     limbs: Integers
     arms: int
+    ends: tuple[float, float]  # the least and the greatest reward
     step = staticmethod(_count)
 
     def constants(self) -> Memory:

@@ -13,12 +13,15 @@ from mbproof.model import Model
 
 # Of the least gap between rewards: room for single precision, or for 1/3 logged as 0.333333.
 _SLACK = 1e-5
+_LARGEST = 1e290  # so that θ, which scales as 1/f, is a float too
 
 
 class Rewards:
     """Levels number the distinct rewards from the lowest, 0, upwards."""
 
     def __init__(self, model: Model) -> None:
+        if np.abs(model.float_f).max() > _LARGEST or np.ptp(model.float_f) < 1 / _LARGEST:
+            raise InputError("the rewards are too large or too small for floats; rescale f")
         self.exact = sorted(set(model.exact_f), key=float)
         self.values = [float(reward) for reward in self.exact]
         least_gap = min(high - low for low, high in itertools.pairwise(self.values))
@@ -28,8 +31,8 @@ class Rewards:
         self._levels = {value: level for level, value in enumerate(self.values)}
         self.level_of_state = np.array([self._levels[float(reward)] for reward in model.exact_f])
         self.span = float(self.exact[-1] - self.exact[0])
-        self._heights = [(r - self.exact[0]) / (self.exact[-1] - self.exact[0]) for r in self.exact]
-        self.unit_values = np.array([float(height) for height in self._heights])
+        self.heights = [(r - self.exact[0]) / (self.exact[-1] - self.exact[0]) for r in self.exact]
+        self.unit_values = np.array([float(height) for height in self.heights])
 
     @property
     def identify_states(self) -> bool:
@@ -50,5 +53,5 @@ class Rewards:
 
     def fixed_point(self, bits: int) -> list[int]:
         """Each reward's place in [0, 1], as the nearest multiple of 2^-bits."""
-        heights = (h if isinstance(h, Fraction) else Fraction(str(h.n(40))) for h in self._heights)
+        heights = (h if isinstance(h, Fraction) else Fraction(str(h.n(40))) for h in self.heights)
         return [round(height * 2**bits) for height in heights]

@@ -8,31 +8,32 @@ the rise in θ, which catches whatever the nodes miss.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from mbproof.bandit.arms import divergence
 from mbproof.bandit.arms.divergence import DEGREE
-from mbproof.bandit.arms.means import LIMB_BITS
+from mbproof.bandit.arms.means import LIMB_BITS, Means
+from mbproof.bandit.arms.members import Members
 from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.compiling import Floats, Integers
 from mbproof.bandit.stopping.penalty import least_penalty
 from mbproof.errors import InputError, require_at_most
 from mbproof.model import Model
-from mbproof.numeric import Family
 
 MAX_STATES = 200
 TOLERANCE = 2e-11  # relative, in 1/A″ and so in every KL rate
 WORST_ERROR = 1e-6  # on cells so narrow that rounding a mean changes A″ by more than that
 _MAX_CELLS = 3000
 _END = 2.0**-44  # the table reaches this close to either end of [0, 1]
-_FAR = 100  # a tilt this many outer gaps further is as good as infinite
 _MOST_ROUNDING = 1e12  # a mean or a θ over its cell's width; past this, nodes run together
 _ENTRIES_AT_ONCE = 2**22
 
 _FITTED = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 _NODES = np.concatenate([_FITTED, (_FITTED[[0, 4, -2]] + _FITTED[[1, 5, -1]]) / 2])
 _POWERS = np.arange(DEGREE + 1)
+_TAIL_NODES, _TAIL_WEIGHTS = np.polynomial.laguerre.laggauss(24)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,20 @@ class Table:
     cells: Floats
     limbs: Integers
     rewards: Rewards
+    members: Members
     error: float
+
+    def known(self, arms: int, observes_states: bool = False) -> Means:
+        """The part of the loop that counts these arms' levels of reward, or their states."""
+        limbs = self.limbs[self.rewards.level_of_state] if observes_states else self.limbs
+        return Means(self.cells, limbs, arms, (self.rewards.values[0], self.rewards.values[-1]))
+
+    def cell_of(self, height: Any) -> Any:
+        return np.searchsorted(self.cells[:-1, divergence.HIGH], height, side="right")
 
     def conjugate(self, height: float, derivative: int = 0) -> float:
         """A* at the mean that lies `height` of the way from the least reward to the greatest."""
-        row = self.cells[np.searchsorted(self.cells[:-1, divergence.HIGH], height, side="right")]
+        row = self.cells[self.cell_of(height)]
         polynomial = np.polyder(row[divergence.CONJUGATE :][::-1], derivative)
         return float(np.polyval(polynomial, height - row[divergence.CENTRE]))
 
@@ -71,27 +81,22 @@ def table_of(model: Model) -> Table:
         (point >> 2 * LIMB_BITS, point >> LIMB_BITS & mask, point & mask)
         for point in rewards.fixed_point(3 * LIMB_BITS)
     ]
-    cells, error = _Tabulator(model, rewards).tabulate()
-    return Table(cells, np.array(limbs, dtype=np.int64), rewards, error)
+    members = Members(model, rewards)
+    cells, error = _Tabulator(members).tabulate()
+    return Table(cells, np.array(limbs, dtype=np.int64), rewards, members, error)
 
 
 class _Tabulator:
-    def __init__(self, model: Model, rewards: Rewards) -> None:
-        self.family = Family(model)
-        self.span = rewards.span
-        self.heights = rewards.unit_values[rewards.level_of_state]
-        self.outer_gaps = np.diff(rewards.unit_values)[[0, -1]]
+    def __init__(self, members: Members) -> None:
+        self.members = members
 
     def sample(self, thetas: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean's distances from 0 and from 1, each to its own last digits, and 1/A″."""
-        pieces = 1 + thetas.size * len(self.heights) ** 2 // _ENTRIES_AT_ONCE
-        members = map(self.family.member, np.array_split(thetas.ravel() / self.span, pieces))
-        columns = [
-            (m.stationary @ self.heights, m.stationary @ (1 - self.heights), m.variance)
-            for m in members
-        ]
+        pieces = 1 + thetas.size * self.members.model.size**2 // _ENTRIES_AT_ONCE
+        solved = map(self.members.at, np.array_split(thetas.ravel(), pieces))
+        columns = [(member.up, member.down, member.variance) for member in solved]
         up, down, variance = np.concatenate(columns, axis=1).reshape(3, *thetas.shape)
-        return up, down, self.span**2 / np.maximum(variance, 1e-280 * self.span**2)
+        return up, down, 1 / np.maximum(variance, 1e-280)
 
     def first_edges(self) -> Floats:
         """Values of θ, 0 among them, between which neither distance nor A″ changes by much."""
@@ -155,9 +160,12 @@ class _Tabulator:
     def end_rates(self, thetas: Floats) -> Floats:
         """The KL rates from the least and the greatest reward to the first and last of `thetas`."""
         outermost = thetas[[0, -1]]
-        beyond = outermost + _FAR / self.outer_gaps * [-1, 1]
-        rates = np.array(self.family.kl_rate(beyond / self.span, outermost / self.span))
-        _, down, curvature = self.sample(outermost)
+        up, down, curvature = self.sample(outermost)
+        # Each is the integral over θ of the distance to its end, which falls off by e in `scales`.
+        scales = np.array([up[0], down[1]]) * curvature
+        tails = self.sample(outermost[:, None] + np.outer(scales * [-1, 1], _TAIL_NODES))
+        rates: Floats = np.array([tails[0][0], tails[1][1]]) @ (_TAIL_WEIGHTS * np.exp(_TAIL_NODES))
+        rates *= scales
         # The last edge is 1 − down, rounded.
         rates[1] += down[1] * curvature[1] * ((1 - (1 - down[1])) - down[1])
         return rates

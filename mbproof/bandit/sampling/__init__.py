@@ -1,7 +1,7 @@
 """Sampling rules: which arm to pull next.
 
 To add one, write a module with a class `Sampling`, built from the rule and the number of arms, and
-list its name here; "top-two" would be `top_two.py`. See `loop.py` for what a part does.
+list its name here; "top-two" is `top_two.py`. See `loop.py` for what a part does.
 """
 
-SAMPLINGS = ("tracking", "uniform")
+SAMPLINGS = ("tracking", "uniform", "c-tracking", "top-two", "lucb", "racing", "lil-ucb")

@@ -1,43 +1,41 @@
-"""Many runs of Track-and-Stop on simulated arms, over threads or a Dask cluster."""
+"""Many runs of a rule, or of several on the same rewards, on simulated Markov arms."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import joblib
 import numpy as np
 
-from mbproof.bandit.allocation import optimal_allocation
-from mbproof.bandit.arms.means import Means
 from mbproof.bandit.arms.table import table_of
-from mbproof.bandit.compiling import Floats
 from mbproof.bandit.decider import parts_of
-from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, make_rule, real_number
+from mbproof.bandit.loop import Parts
+from mbproof.bandit.rule import MAX_PULLS, Choice, Rule, make_rule
 from mbproof.bandit.simulation.chains import ANSWER, PULLS, STOPPING_TIME, Job, cumulative_laws
-from mbproof.bandit.simulation.outcomes import Interrupted, Simulation
-from mbproof.bandit.simulation.workers import run_jobs
+from mbproof.bandit.simulation.instance import MAX_ENTRIES, Instance, instance_of
+from mbproof.bandit.simulation.outcomes import Simulation
+from mbproof.bandit.simulation.race import Interrupted, Race
+from mbproof.bandit.simulation.workers import ClusterError, run_jobs
 from mbproof.errors import InputError, require_at_most, whole_number
-from mbproof.model import Model, model_of
-from mbproof.numeric import Family
+from mbproof.model import ModelLike, model_of
 from mbproof.progress import Progress, unreported
 
 MAX_RUNS = 10_000_000
-MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
 MAX_WORKERS = 1024
 _LEAST_CAP = 100_000
 
 
 def simulate(
-    family: Family | Model,
+    family: ModelLike,
     means: Sequence[Any] | None = None,
     delta: Any = 0.05,
     runs: float = 1000,
     seed: int = 0,
     *,
-    threshold: str = "paper",
+    threshold: Choice = "paper",
     alpha: Any = 1.1,
     constant: str = "explicit",
-    sampling: str = "tracking",
+    sampling: Choice = "tracking",
     thetas: Sequence[Any] | None = None,
     starts: Sequence[Any] | None = None,
     max_pulls: float | None = None,
@@ -45,17 +43,32 @@ def simulate(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Simulation:
-    """Run Track-and-Stop `runs` times on Markov arms with these `means`, or `thetas`.
+    """Run one rule many times on simulated Markov arms; by default, the paper's Track-and-Stop.
 
-    The rule's settings are `TrackAndStop`'s; the others are explained at `simulate_rules`.
+    Parameters
+    ----------
+    family : Model or Family
+        The arms are members of the family that this generates.
+    means, thetas : sequence of numbers
+        The arms, by one or the other.
+    delta, threshold, alpha, constant, sampling
+        The rule, as for `make_rule`. `sampling` and `threshold` may be your own functions.
+    runs, seed, starts, max_pulls, workers, scheduler, progress
+        As for `simulate_rules`. Simulations with one seed meet the same rewards.
+
+    Returns
+    -------
+    Simulation
+        Each run's stopping time, answer and pulls, with their summaries.
+
+    Examples
+    --------
+    >>> found = simulate(load("two_state"), means=[0.7, 0.4], delta=0.1, runs=100)
+    >>> found.runs, found.errors, found.pulls.shape
+    (100, 0, (100, 2))
     """
     rule = make_rule(
-        model_of(family),
-        delta,
-        threshold=threshold,
-        alpha=alpha,
-        constant=constant,
-        sampling=sampling,
+        family, delta, threshold=threshold, alpha=alpha, constant=constant, sampling=sampling
     )
     return simulate_rules(
         family,
@@ -73,7 +86,7 @@ def simulate(
 
 
 def simulate_rules(
-    family: Family | Model,
+    family: ModelLike,
     rules: Sequence[Rule],
     means: Sequence[Any] | None = None,
     runs: float = 1000,
@@ -85,96 +98,113 @@ def simulate_rules(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-) -> tuple[Simulation, ...]:
-    """A simulation for each rule, all on the same rewards. Results depend on `seed` alone.
+) -> Race:
+    """Run several rules on the same rewards.
 
-    - `starts`: the law of the first state, for all arms or for each; by default an arm's own π.
-    - `max_pulls`: a run ends undecided here; by default far beyond the time that T* predicts.
-    - `workers`: threads, by default one a core; or else `scheduler`, a Dask scheduler's address.
+    Ctrl-C raises a `KeyboardInterrupt`, and a cluster that fails an `InputError`, whose
+    `simulations` holds the runs that had finished.
 
-    Ctrl-C raises `Interrupted`, a KeyboardInterrupt that holds the finished runs.
+    Parameters
+    ----------
+    family : Model or Family
+        The arms are members of the family that this generates.
+    rules : sequence of Rule
+        From `make_rule`. The others are compared with the first.
+    means, thetas : sequence of numbers
+        The arms, by one or the other.
+    runs : int
+        How many runs of each rule.
+    seed : int
+        Results depend on this alone, not on the workers.
+    starts : sequence, optional
+        The law of the first state, for all arms or for each; by default an arm's stationary law.
+    max_pulls : int, optional
+        A run ends undecided here; by default far beyond the time that T* predicts.
+    workers : int, optional
+        Threads; by default one a core. Plain Python functions run in one.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    progress : callable, optional
+        Called with the numbers of runs done and asked for.
+
+    Returns
+    -------
+    Race
+        A tuple with a `Simulation` for each rule, which prints as a table that compares them.
+
+    Examples
+    --------
+    >>> model = load("two_state")
+    >>> rules = [make_rule(model, 0.1, threshold=name) for name in ("paper", "mixture")]
+    >>> paper, mixture = simulate_rules(model, rules, means=[0.7, 0.4], runs=100)
+    >>> mixture.difference(paper).upper < 0
+    True
     """
     model = model_of(family)
+    if not (isinstance(rules, Sequence) and rules and all(isinstance(r, Rule) for r in rules)):
+        raise InputError("give a list of one or more rules, as make_rule(model, delta) returns")
+    table = table_of(model)
+    instance = instance_of(table, means, thetas)
+    known = table.known(len(instance.means), observes_states=True)
+    parts = [parts_of(known, rule, known.arms) for rule in rules]
+    lengths = [rough_length(rule, known.arms, instance.characteristic_time) for rule in rules]
+    flaws = [rule.why_unproved(model) for rule in rules]
+    entrants = list(zip(rules, parts, lengths, flaws, strict=True))
+    return run_race(instance, entrants, runs, seed, starts, max_pulls, workers, scheduler, progress)
+
+
+def run_race(
+    instance: Instance,
+    entrants: Sequence[tuple[Rule, Parts, float, str | None]],
+    runs: float,
+    seed: int,
+    starts: Any,
+    max_pulls: float | None,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> Race:
+    """Each entrant is a rule, its parts, a run's rough length, and why it has no guarantee."""
     runs = whole_number("runs", runs, 1, MAX_RUNS)
     seed = whole_number("the seed", seed, 0, 2**128)
     if workers is None or workers == -1:
         workers = joblib.cpu_count()
     workers = whole_number("workers", workers, 1, MAX_WORKERS)
-    table, family = table_of(model), Family(model)
-    true_means, true_thetas = _arms(family, means, thetas)
-    arms = len(true_means)
-    require_at_most("runs × arms", len(rules) * runs * arms, MAX_ENTRIES, "make fewer runs")
-    allocation = optimal_allocation(family, true_means)
-    time = float(allocation.characteristic_time)
-    lengths = [_rough_length(rule, arms, time) for rule in rules]
-
-    members = family.member(true_thetas)
-    cumulative = cumulative_laws(members.transition, start_laws(members.stationary, starts))
-    known = Means(table.cells, table.limbs[table.rewards.level_of_state], arms)
+    arms = len(instance.means)
+    require_at_most("runs × arms", len(entrants) * runs * arms, MAX_ENTRIES, "make fewer runs")
+    cumulative = cumulative_laws(instance.transitions, instance.start_laws(starts))
     jobs = [
-        Job(parts_of(known, rule, arms), cumulative, seed, _cap(max_pulls, length), length)
-        for rule, length in zip(rules, lengths, strict=True)
+        Job(parts, cumulative, seed, _cap(max_pulls, length), length)
+        for _, parts, length, _ in entrants
     ]
     results = np.zeros((len(jobs), runs, PULLS + arms), dtype=np.int64)
 
-    def finished() -> Iterator[Simulation]:
-        truth = (true_means, true_thetas, np.asarray(allocation.weights), time)
-        for rule, job, rows in zip(rules, jobs, results, strict=True):
-            whole = rows[rows[:, STOPPING_TIME] > 0]
-            columns = (whole[:, STOPPING_TIME], whole[:, ANSWER], whole[:, PULLS:])
-            yield Simulation(rule, *truth, seed, job.max_pulls, runs, *columns)
+    def finished() -> Race:
+        truth = (instance.means, instance.thetas, instance.weights, instance.characteristic_time)
+        simulations = []
+        for (rule, *_, flaw), job, rows in zip(entrants, jobs, results, strict=True):
+            numbers = np.flatnonzero(rows[:, STOPPING_TIME])
+            columns = (rows[numbers, STOPPING_TIME], rows[numbers, ANSWER], rows[numbers, PULLS:])
+            settings = (seed, job.max_pulls, runs)
+            simulations.append(Simulation(rule, *truth, *settings, *columns, numbers, flaw))
+        return Race(simulations)
 
     try:
         run_jobs(jobs, results, workers, scheduler, progress or unreported)
     except KeyboardInterrupt:
-        raise Interrupted(tuple(finished())) from None
-    return tuple(finished())
+        raise Interrupted(finished()) from None
+    except ClusterError as error:
+        error.simulations = finished()
+        raise
+    return finished()
 
 
-def _arms(family: Family, means: Any, thetas: Any) -> tuple[Floats, Floats]:
-    if (means is None) == (thetas is None):
-        raise InputError("give the arms by their means or by their thetas, and not by both")
-    name, given = ("mean", means) if thetas is None else ("theta", thetas)
-    if isinstance(given, str) or not np.iterable(given):
-        raise InputError(f"give a list with a {name} for each arm, not {given!r:.40}")
-    given = list(given)
-    whole_number("the number of arms", len(given), 2, MAX_ARMS)
-    require_at_most("arms × states²", len(given) * family.model.size**2, MAX_ENTRIES)
-    values = np.array([real_number(f"a {name}", value) for value in given])
-    if means is None:
-        return np.asarray(family.mean(values)), values
-    least, greatest = family.model.float_f.min(), family.model.float_f.max()
-    for mean in values[(values <= least) | (values >= greatest)]:
-        raise InputError(
-            f"no member of the family has the mean {mean:g}: a simulated arm's mean lies strictly "
-            f"between the least reward, {least:g}, and the greatest, {greatest:g}"
-        )
-    return values, np.asarray(family.theta_of(values))
-
-
-def start_laws(first: Floats, starts: Any) -> Floats:
-    """Each arm's law of its first state: those in `starts`, or else the rows of `first`."""
-    if starts is not None:
-        given = np.array(starts, dtype=object)
-        if given.shape not in (first.shape, first.shape[1:], (1, *first.shape[1:])):
-            raise InputError(
-                f"a start law lists {first.shape[1]} probabilities, one for each state; "
-                f"give one law, or one for each of the {len(first)} arms"
-            )
-        laws = np.array([real_number("a start probability", entry) for entry in given.flat])
-        first = np.broadcast_to(laws.reshape(given.shape), first.shape)
-        if first.min() < 0 or np.abs(first.sum(axis=1) - 1).max() > 1e-9:
-            raise InputError("a start law's probabilities must sum to 1, and none be negative")
-    return first
-
-
-def _rough_length(rule: Rule, arms: int, characteristic_time: float) -> float:
+def rough_length(rule: Rule, arms: int, characteristic_time: float) -> float:
     """About how many pulls a run takes: T* times β, with log t taken as 10."""
     offset, slope = rule.coefficients(arms)
-    waste = arms if rule.sampling == "uniform" else 1
-    return 2 * arms + waste * characteristic_time * max(
-        1, rule.scale * (offset + 10 * (slope or 1))
-    )
+    waste = 1 if rule.sampling == "tracking" else arms  # uniform sampling wastes no more
+    threshold = max(1, rule.scale * (offset + 10 * (slope or 1)))
+    return 2 * arms + waste * characteristic_time * threshold
 
 
 def _cap(max_pulls: float | None, length: float) -> int:

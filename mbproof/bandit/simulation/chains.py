@@ -55,6 +55,9 @@ class Job:
     def is_interpreted(self) -> bool:
         return any(part.is_interpreted for part in self.parts)
 
+    def compile(self) -> None:
+        _SimulatedLoop(self, 0, np.zeros((0, PULLS), np.int64)).play()
+
     def run(self, first: int, results: Integers, cancelled: Event | None = None) -> Integers:
         """Fill `results` with the runs numbered from `first`, each as soon as it ends."""
         loop = _SimulatedLoop(self, first, results)

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mbproof.bandit.compiling import Floats, Integers
 from mbproof.bandit.rule import Rule
+from mbproof.errors import InputError
 from mbproof.report.blocks import Block, Paragraph
 from mbproof.report.described import Described
 from mbproof.report.values import equations
@@ -14,12 +16,19 @@ from mbproof.report.values import equations
 UNDECIDED = -1
 
 
+class Difference(NamedTuple):
+    mean: float
+    lower: float
+    upper: float
+
+
 @dataclass(frozen=True, eq=False)
 class Simulation(Described):
     """An entry for each finished run: `stopping_times`, `answers`, and a row of `pulls` by arm.
 
     A run that reached `max_pulls` has that as its stopping time and the answer −1. `weights` and
-    `characteristic_time` are w* and T* at the true `means`.
+    `characteristic_time` are w* and T* at the true `means`. `numbers` counts the runs from 0, with
+    gaps after an interruption. `why_unproved` is None if the error is proved to be at most δ.
     """
 
     rule: Rule
@@ -33,6 +42,8 @@ class Simulation(Described):
     stopping_times: Integers
     answers: Integers
     pulls: Integers
+    numbers: Integers
+    why_unproved: str | None
 
     @property
     def runs(self) -> int:
@@ -87,9 +98,48 @@ class Simulation(Described):
         """T* log(1/δ): what E τ cannot beat as δ → 0. It is no sample budget."""
         return -self.characteristic_time * math.log(self.rule.delta)
 
+    def difference(self, other: "Simulation", confidence: float = 0.95) -> Difference:
+        """Compare the stopping times with another rule's on the same rewards, run by run.
+
+        Parameters
+        ----------
+        other : Simulation
+            One of the same arms, with the same seed.
+        confidence : float
+            The level of Student's interval.
+
+        Returns
+        -------
+        Difference
+            The `mean` of this τ less the other's, between `lower` and `upper`. They are NaN if any
+            of the runs is undecided.
+
+        Examples
+        --------
+        >>> from mbproof import load, simulate
+        >>> found = simulate(load("two_state"), [0.7, 0.4], runs=20)
+        >>> found.difference(found)
+        Difference(mean=0.0, lower=0.0, upper=0.0)
+        """
+        from scipy.special import stdtrit
+
+        if self.seed != other.seed or not np.array_equal(self.means, other.means):
+            raise InputError("runs are paired only if they have the same arms and the same seed")
+        _, ours, theirs = np.intersect1d(self.numbers, other.numbers, True, return_indices=True)
+        if not len(ours) or UNDECIDED in np.append(self.answers[ours], other.answers[theirs]):
+            return Difference(math.nan, math.nan, math.nan)
+        changes = self.stopping_times[ours] - other.stopping_times[theirs]
+        mean, half = float(changes.mean()), math.nan
+        if len(ours) > 1:
+            factor = stdtrit(len(ours) - 1, (1 + confidence) / 2) / math.sqrt(len(ours))
+            half = float(factor * changes.std(ddof=1))
+        return Difference(mean, mean - half, mean + half)
+
     def describe(self) -> list[Block]:
         """The errors, the mean stopping time and the arms' shares of the pulls."""
         counts = f"{self.runs:,} runs: {self.errors:,} errors, {self.undecided:,} undecided."
+        if self.why_unproved:
+            counts += f" The error is not proved to be at most δ: {self.why_unproved}."
         lines = (
             ("mean τ", r"\bar\tau", self.mean_stopping_time),
             ("T* log(1/δ)", r"T^* \log(1/\delta)", self.asymptotic_bound),
@@ -97,11 +147,3 @@ class Simulation(Described):
             ("w*", "w^*", self.weights),
         )
         return [Paragraph(counts), equations(*lines)]
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a simulation. `simulations` holds the runs that had finished, for each rule."""
-
-    def __init__(self, simulations: tuple[Simulation, ...]) -> None:
-        super().__init__()
-        self.simulations = simulations

@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event
+from typing import Any
 
 from mbproof.bandit.compiling import Integers
 from mbproof.bandit.simulation.chains import Job
@@ -21,7 +22,9 @@ _LOOK_SECONDS = 0.5
 
 
 class ClusterError(InputError):
-    """A Dask cluster cannot go on."""
+    """A Dask cluster cannot go on. `simulations` holds the runs that had finished."""
+
+    simulations: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ def _has_failed(future: Future[Integers]) -> bool:
 def _threads(jobs: Sequence[Job], workers: int) -> Iterator[_Pool]:
     """Compiled code releases the GIL, so threads scale. Threads in Python would only queue."""
     workers = 1 if any(job.is_interpreted for job in jobs) else workers
+    for job in jobs:  # compile here, once, where Ctrl-C is heard
+        job.compile()
     executor, cancelled = ThreadPoolExecutor(workers), Event()
     try:
         yield _Pool(

@@ -16,7 +16,6 @@ import numpy as np
 from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.rule import constant_bound
 from mbproof.model import Model
-from mbproof.numeric import Family
 
 FALSE_ALARMS = 1e-3
 
@@ -115,8 +114,9 @@ class FitTest:
         for step, count in steps.items():
             seen[step] = count
         departures = seen.sum(axis=1)
-        theta = self._table.conjugate(self._height(arm), derivative=1) / self._table.rewards.span
-        member = Family(self._model).transition(theta)[np.ix_(self._states, self._states)]
+        theta = self._table.conjugate(self._height(arm), derivative=1)
+        member = self._table.members.at(np.array([theta])).transition[0]
+        member = member[np.ix_(self._states, self._states)]
         expected = departures[:, None] * member
         x, y = divmod(int(np.argmax(np.abs(np.sqrt(seen) - np.sqrt(expected)))), len(seen))
         return (

@@ -8,14 +8,7 @@ import math
 
 import numpy as np
 
-from mbproof.bandit.arms.divergence import (
-    HIGH,
-    LOW,
-    conjugate_at,
-    divergence,
-    find_cell,
-    search_cell,
-)
+from mbproof.bandit.arms.divergence import HIGH, LOW, conjugate_at, reach_of, search_cell
 from mbproof.bandit.compiling import Floats, Record, compiled, helper, inlined
 
 # What is kept of an arm's penalty.
@@ -45,29 +38,9 @@ def _side_sum(cells: Floats, count: int, mean: float, side: float) -> float:
     total, near, angle = 0.0, 0.0, math.asin(math.sqrt(mean))
     reach = rung * math.sqrt(2 / curvature)
     for edge in range(1, _EDGES + 1):
-        low, high, step = near, room, 0.0
-        for _ in range(100):  # Newton's method on √D, inside a bracket
-            if not low < reach < high:
-                reach = (low + high) / 2
-            drop = -side * reach
-            far_cell = find_cell(cells, far_cell, mean - drop)
-            value, theta, curvature = conjugate_at(cells, far_cell, mean, drop)
-            root = math.sqrt(
-                divergence(cells, cell, mean, conjugate, drop, far_cell, value, theta, 0.0)
-            )
-            if root < edge * rung:
-                low = reach
-            else:
-                high = reach
-            step = 2 * root / (reach * curvature)
-            change = (edge * rung - root) * step
-            if abs(change) < 1e-6 * min(reach, room - reach):
-                reach += change
-                break
-            if high - low < 1e-14 * high:
-                reach = low
-                break
-            reach += change
+        reach, step, far_cell = reach_of(
+            cells, (cell, mean, conjugate), side, edge * rung, near, room, reach, far_cell
+        )
         far_angle = math.asin(math.sqrt(mean + side * reach))
         total += _HEIGHTS[edge] * abs(far_angle - angle)
         # The next edge: along the tangent, bent as the last cell was.

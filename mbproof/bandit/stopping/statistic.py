@@ -22,14 +22,23 @@ _TERMS = np.dtype(
 )
 
 
+def terms_record(rule: "Rule", arms: int) -> Records:
+    return np.array([(*rule.terms(arms), rule.scale, 0.0)], _TERMS)
+
+
+@inlined
+def shared_threshold(terms: Record, time: int) -> float:
+    log_time = math.log(time)
+    shared = terms.offset + terms.log * log_time + terms.log_log * math.log(log_time + 1)
+    return float(terms.scale * shared)
+
+
 @helper
 def threshold(memory: Memory, known: Memory, run: Record, rival: int) -> float:
     """β of the leader against a rival. Its shared part never falls, and is kept as a floor."""
     terms, penalties = memory[0][0], memory[1]
     cells, _, arms = known
-    log_time = math.log(run.time)
-    shared = terms.offset + terms.log * log_time + terms.log_log * math.log(log_time + 1)
-    terms.floor, own = terms.scale * shared, 0.0
+    terms.floor, own = shared_threshold(terms, run.time), 0.0
     if terms.penalties:
         own = penalty(cells, arms[run.leader], penalties[run.leader])
         own += penalty(cells, arms[rival], penalties[rival])
@@ -73,10 +82,10 @@ class Stopping(Part):
     step = staticmethod(_stop)
 
     def __init__(self, rule: "Rule", arms: int) -> None:
-        self.terms, self.arms = (*rule.terms(arms), rule.scale, 0.0), arms
+        self.terms, self.arms = terms_record(rule, arms), arms
 
     def state(self) -> tuple[Records, ...]:
-        return np.array([self.terms], _TERMS), np.zeros(self.arms, PENALTY)
+        return self.terms, np.zeros(self.arms, PENALTY)
 
     def fill_thresholds(self, loop: Loop, thresholds: Floats) -> None:
         """Write β of the leader against each rival."""
