@@ -1,6 +1,7 @@
 """A whole log through the bandit loop in compiled code, judging each choice of arm."""
 
 import math
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -11,7 +12,7 @@ from mbproof.bandit.arms.means import statistic
 from mbproof.bandit.compiling import Floats, Memory, Record, Records, compiled, helper, inlined
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.loop import NO_ARM
-from mbproof.bandit.rule import Rule, Terms, Threshold
+from mbproof.bandit.rule import Rule, Terms, Threshold, is_function
 from mbproof.bandit.sampling.common import must_explore
 from mbproof.bandit.sampling.weights import new_search, track
 from mbproof.bandit.stopping.statistic import threshold
@@ -133,6 +134,11 @@ class Replay(Decider):
         initial_count: int = 1,
         progress: Progress | None = None,
     ) -> None:
+        # Other sampling rules and users' thresholds are not judged, so any stand-in will do.
+        if rule.sampling != "tracking":
+            rule = replace(rule, sampling="uniform")
+        if is_function(rule.threshold):
+            rule = replace(rule, threshold="heuristic")
         super().__init__(model, arms, rule)
         self.known[2]["count"] = int(count_first_reward) - 1
         self.choices, self.excess = np.zeros(len(pulled), np.uint8), np.zeros(len(pulled))

@@ -15,7 +15,7 @@ from mbproof.audit.replay import KL_ERROR, Informational, Replay
 from mbproof.audit.run import FIRST_LOOK, Finding, Run
 from mbproof.bandit.compiling import Floats
 from mbproof.bandit.decider import State
-from mbproof.bandit.rule import Rule, constant_bound
+from mbproof.bandit.rule import Rule, constant_bound, is_function
 from mbproof.bounds.sharp import constants
 from mbproof.report.numbers import interval, number
 from mbproof.report.verdict import Check, Verdict
@@ -71,6 +71,10 @@ def judge_extra_pull(run: Run, replay: Replay) -> Finding | None:
 
 def judge_stopping(run: Run, replay: Replay, explain: bool = True) -> Finding:
     """Looking for the cause of a departure takes more replays, and needs `explain`."""
+    if is_function(run.rule.threshold):
+        return Finding(
+            Verdict.NOT_APPLICABLE, "The threshold is a function that the log only names."
+        )
     state, time, mixture = replay.state(), replay.time, run.rule.threshold == "mixture"
     slack, stopped = STOP_MARGIN + KL_ERROR * time, run.ending == "stopped"
     free = not run.stated and bool(run.rule.kind.field)

@@ -10,9 +10,18 @@ import pytest
 from hypothesis import given
 from scipy.special import rel_entr
 
-from mbproof import Family, InputError, Model, PreciseFamily, load, optimal_allocation, strategies
+from mbproof import (
+    ExactFamily,
+    Family,
+    InputError,
+    Model,
+    PreciseFamily,
+    load,
+    optimal_allocation,
+    strategies,
+)
 from mbproof.bandit import allocation
-from mbproof.bandit.allocation import floats as allocation_float
+from mbproof.bandit.allocation.decimals import decimal_ratios
 from mbproof.verify.compare import Tolerance, compare_values
 from tests.reference_values import REFERENCE
 
@@ -94,9 +103,15 @@ def test_gaps_at_the_last_digit(name, means):
 
 
 @pytest.mark.parametrize("means", [[0.5, 1.5, 1.4, 1.4], [2, 1, 0]])
-def test_the_decimal_route_alone(means, monkeypatch):
-    monkeypatch.setattr(allocation_float._Problem, "solve", lambda _: None)
-    assert_matches_precise(load("three_state"), means)
+def test_the_decimal_route_alone(means):
+    family, means = Family(load("three_state")), np.sort(np.array(means, float))[::-1]
+    ratios, level = decimal_ratios(
+        family.solver.chain, means, 0 * means, family.theta_of(means), 0.1
+    )
+    expected = optimal_allocation(PreciseFamily(family.model), means.tolist())
+    weights = np.array(expected.weights, float)
+    assert ratios == pytest.approx(weights[1:] / weights[0], rel=1e-11)
+    assert 1 / (level * weights[0]) == pytest.approx(float(expected.characteristic_time), rel=1e-11)
 
 
 def test_means_within_one_jump():
@@ -134,13 +149,19 @@ def test_ten_thousand_arms_at_a_gap_of_a_millionth():
         (BERNOULLI, [0.5, math.inf], "inf"),
         (BERNOULLI, [1e-200, 0], "too close"),
         (BERNOULLI, [0.5] * 100_001, "limit"),
-        (COIN, [0.5, 0.4], "Family"),
+        ("bernoulli", [0.5, 0.4], "a model or a family"),
         (Family(Model([[0, 1], [1, 0]])), [0.5, 0.5], "linear"),
     ],
 )
 def test_bad_input(family, means, message):
     with pytest.raises(InputError, match=message):
         optimal_allocation(family, means)
+
+
+def test_a_model_or_any_family_will_do():
+    expected = optimal_allocation(BERNOULLI, [0.5, 0.4, 0.1])
+    for family in (COIN, ExactFamily(COIN)):
+        assert optimal_allocation(family, [0.5, 0.4, 0.1]) == expected
 
 
 def test_the_record_is_frozen_and_pickles():
@@ -152,7 +173,7 @@ def test_the_record_is_frozen_and_pickles():
 
 def test_the_precise_tier_does_not_load_numba():
     script = (
-        "import sys; from mbproof import PreciseFamily, load, optimal_allocation\n"
+        "import sys; from mbproof import ExactFamily, PreciseFamily, load, optimal_allocation\n"
         "optimal_allocation(PreciseFamily(load('two_state')), [0.5, 0.4])\n"
         "assert 'numba' not in sys.modules"
     )

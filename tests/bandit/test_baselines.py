@@ -1,7 +1,6 @@
 """The baseline sampling rules, pull by pull against plain Python for Bernoulli arms."""
 
 import math
-import pickle
 
 import numpy as np
 import pytest
@@ -44,7 +43,7 @@ def top_two(state, explores, kept):
 def lucb(state, explores, kept):
     if due := kept.pop("rivals", None) or explores:
         return due
-    kept["rivals"] = greatest(upper_bounds(state, state.thresholds))
+    kept["rivals"] = greatest(upper_bounds(state, state.thresholds) + 0 * state.statistics)
     return {state.leader}
 
 
@@ -87,7 +86,11 @@ def test_every_pull_is_the_one_that_the_rule_describes(name):
 @pytest.mark.parametrize("threshold", ["paper", "mixture"])
 @pytest.mark.parametrize(
     "name, means",
-    [("two_state", [0.6, 0.4, 0.4, 0.05]), ("land_of_oz", [0.01, 1.7, 1.99]), ("bernoulli", [0.3, 0.6])],
+    [
+        ("two_state", [0.6, 0.4, 0.4, 0.05]),
+        ("land_of_oz", [0.01, 1.7, 1.99]),
+        ("bernoulli", [0.3, 0.6]),
+    ],
 )
 def test_every_rule_stops_soon_under_the_proved_thresholds(name, means, threshold):
     model = load(name)

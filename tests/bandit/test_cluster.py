@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -44,3 +46,47 @@ def test_a_scheduler_that_is_not_there(monkeypatch):
     with socket.socket() as unused, pytest.raises(InputError, match="no Dask scheduler answers"):
         unused.bind(("127.0.0.1", 0))
         simulate(**SETTINGS, scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    """The address of a scheduler with one worker, and their two processes."""
+    monkeypatch.setattr(workers, "PATIENCE", 1.0)
+    file = tmp_path / "scheduler.json"
+    shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    shared += ["--scheduler-file", str(file)]
+    commands = (["scheduler", "--port", "0"], ["worker", "--no-nanny", "--nthreads", "1"])
+    options = {"cwd": tmp_path, "stderr": subprocess.DEVNULL}
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *command, *shared], **options)
+        for command in commands
+    ]
+    try:
+        with distributed.Client(scheduler_file=file, set_as_default=False, timeout=60) as client:
+            client.wait_for_workers(1, timeout=60)
+            address = client.scheduler.address
+        yield address, *processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.parametrize(
+    "victim, message", [(1, "scheduler .* was lost"), (2, "has had no worker")]
+)
+def test_a_cluster_that_dies_leaves_the_finished_runs(cluster, victim, message):
+    settings = SETTINGS | {"runs": 64, "sampling": lambda state, rng: rng.integers(3)}
+    settings |= {"threshold": "heuristic"}
+    with pytest.raises(InputError, match=message) as caught:
+        simulate(**settings, scheduler=cluster[0], progress=lambda *_: cluster[victim].kill())
+    (kept,) = caught.value.simulations
+    assert 0 < kept.runs < 64
+    assert np.array_equal(kept.pulls, simulate(**settings).pulls[kept.numbers])
+
+
+def test_a_worker_without_mbproof(cluster):
+    with distributed.Client(cluster[0], set_as_default=False) as client:
+        client.run(lambda: sys.modules.update(mbproof=None))
+    with pytest.raises(InputError, match="install this release of mbproof"):
+        simulate(**SETTINGS, scheduler=cluster[0])

@@ -70,7 +70,10 @@ def test_random_rules_depend_on_the_seed_alone():
 
 
 def test_own_sampling_keeps_the_guarantee_and_a_race_says_which_rules_have_none():
-    rules = [make_rule(MODEL, DELTA, sampling=coin_toss), make_rule(MODEL, DELTA, threshold=heuristic)]
+    rules = [
+        make_rule(MODEL, DELTA, sampling=coin_toss),
+        make_rule(MODEL, DELTA, threshold=heuristic),
+    ]
     race = simulate_rules(MODEL, rules, MEANS, 3)
     assert [simulation.why_unproved is None for simulation in race] == [True, False]
     assert "coin_toss + paper" in str(race) and "of your own has no guarantee" in str(race)
@@ -133,9 +136,9 @@ def test_a_trace_names_functions_and_resumes_only_with_them(tmp_path):
         play(run, arms, 5)
     rule = json.loads(path.read_text().partition("\n")[0])["rule"]
     assert (rule["sampling"], rule["threshold"]) == ("function:d_tracking", "function:heuristic")
-    with pytest.raises(InputError, match="holds no code.*threshold=function"):
+    with pytest.raises(InputError, match=r"holds no code.*threshold=function"):
         TrackAndStop.resume(path)
-    with pytest.raises(InputError, match="holds no code.*sampling=function"):
+    with pytest.raises(InputError, match=r"holds no code.*sampling=function"):
         TrackAndStop.resume(path, threshold=heuristic).next_arm()
     with pytest.raises(InputError, match="keeps the rule that it began with"):
         TrackAndStop.resume(path, sampling=coin_toss, threshold=heuristic)

@@ -21,7 +21,7 @@ def run(tmp_path, *options, figure="none"):
 def test_both_thresholds_stand_side_by_side(tmp_path):
     result = run(tmp_path, figure="pdf")
     assert (result.exit_code, result.stderr) == (0, "")
-    for words in ("paper", "mixture", "90% quantile", "exact 95%", "w*", "not a sample budget"):
+    for words in ("paper", "mixture", "difference, 95%", "error rate", "w*", "not a sample budget"):
         assert words in result.stdout
     assert next(tmp_path.glob("reports/two_state-simulate-*.pdf")).read_bytes()[:4] == b"%PDF"
 
@@ -39,6 +39,43 @@ def test_different_settings_write_different_files(tmp_path):
     for options in ([], ["--workers", "1"], *variants):
         assert run(tmp_path, *options).exit_code == 0
     assert len(list(tmp_path.glob("reports/*"))) == 1 + len(variants)
+
+
+def test_any_rules_race_with_functions_from_a_file(tmp_path):
+    (tmp_path / "beside.py").write_text("LEVEL = 9")
+    ideas = tmp_path / "my+ideas.py"
+    text = "import beside\ndef turns(state, rng): return state.counts.argmin()\n"
+    ideas.write_text(text + "def flat(state, a, b): return beside.LEVEL")
+    options = ["--runs", "4", "--json", "--threshold", "mixture", "--sampling", "uniform"]
+    options += ["--sampling", f"{ideas}:turns", "--rule", f"lucb+{ideas}:flat"]
+    results = json.loads(run(tmp_path, *options, figure="png").stdout)["results"]
+    assert [(r["rule"]["sampling"], r["rule"]["threshold"], r["guaranteed"]) for r in results] == [
+        ("uniform", "mixture", True),
+        ("function:turns", "mixture", True),
+        ("lucb", "function:flat", False),
+    ]
+    assert results[1]["difference"] == {"mean": 0, "lower": 0, "upper": 0}
+    ideas.write_text(text + "def flat(state, a, b): return 3")
+    run(tmp_path, *options)
+    assert len(list(tmp_path.glob("reports/*.json"))) == 2
+
+
+@pytest.mark.parametrize(
+    "text, choice, message",
+    [
+        ("", "nowhere.py:f", "there is no file"),
+        ("", "idea.py", "FILE.py:NAME"),
+        ("f = 3", "idea.py:f", "defines no function 'f'"),
+        ("def f(:", "idea.py:f", "cannot load idea.py: SyntaxError"),
+        ("def f(state, rng): raise SystemExit(0)", "idea.py:f", "idea.py, line 1"),
+        ("", "ucb", "one of tracking, uniform"),
+    ],
+)
+def test_a_rule_that_cannot_be_used_exits_with_2(tmp_path, monkeypatch, text, choice, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "idea.py").write_text(text)
+    result = run(tmp_path, "--sampling", choice)
+    assert result.exit_code == 2 and message in " ".join(result.stderr.split())
 
 
 def test_undecided_runs_and_the_heuristic_are_labelled(tmp_path):
@@ -73,4 +110,5 @@ def test_a_second_simulation_compiles_nothing(tmp_path):
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert "data loaded" in result.stdout and "data saved" not in result.stdout
+    assert "driver" not in result.stdout  # the float tier, which takes longest to compile
     assert result.stderr == ""

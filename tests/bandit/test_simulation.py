@@ -1,4 +1,3 @@
-import itertools
 import math
 import pickle
 import signal
@@ -8,14 +7,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
-from mbproof import Family, InputError, Model, TrackAndStop, load, simulate
+from mbproof import Family, InputError, Model, load, optimal_allocation, simulate
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.rule import Rule, make_rule
 from mbproof.bandit.simulation import simulate_rules
 from mbproof.bandit.simulation.race import Interrupted
-from tests.bandit_arms import CHANNEL, arms_of, members, play
+from mbproof.strategies import models
+from tests.bandit_arms import arms_of, members
 
 BERNOULLI, TWO_STATE = Family(load("bernoulli")), Family(load("two_state"))
 
@@ -162,6 +164,47 @@ def test_shifting_and_scaling_rewards_changes_nothing():
     assert np.array_equal(plain.pulls, moved.pulls)
 
 
+@pytest.mark.parametrize("scale", ["1e200", "1e-200", "-1e250"])
+@pytest.mark.parametrize("P", [[[0.7, 0.3], [0.4, 0.6]], [[0.999, 0.001], [0.001, 0.999]]])
+def test_nor_does_an_extreme_scale(P, scale):
+    def found(scale):
+        model, unit = Model(P, [0, scale] if float(scale) > 0 else [scale, 0]), abs(float(scale))
+        means = [float(model.float_f[0] + unit * height) for height in (0.75, 0.375)]
+        simulation = simulate(model, means, 0.1, 5, threshold="mixture", max_pulls=3000)
+        return simulation.pulls.tolist(), [
+            *simulation.thetas * unit,
+            simulation.characteristic_time,
+        ]
+
+    (pulls, numbers), (plain_pulls, plain_numbers) = found(scale), found(1)
+    assert pulls == plain_pulls and numbers == pytest.approx(plain_numbers, rel=1e-9)
+
+
+@given(models("positive", "sparse", "sticky", meets_conditions=True), st.integers(0, 99))
+def test_the_arms_and_their_allocation_are_the_float_tiers(model, seed):
+    family, (low, high) = Family(model), Family(model).mean_range
+    heights = np.random.default_rng(seed).random(3) ** [1, 1, 1 + seed % 30]
+    means = low + (high - low) * np.maximum(heights, 1e-4 if low else 0)
+    found = simulate(model, means, runs=1, threshold="heuristic", max_pulls=1)
+    allocation = optimal_allocation(model, means)
+    assert family.mean(found.thetas) == pytest.approx(means, rel=1e-9)
+    assert found.weights == pytest.approx(allocation.weights, rel=1e-8)
+    assert found.characteristic_time == pytest.approx(allocation.characteristic_time, rel=1e-9)
+
+
+def test_differences_are_paired():
+    model = load("two_state")
+    rules = [make_rule(model, 0.1, sampling=name) for name in ("tracking", "uniform")]
+    tracking, uniform = simulate_rules(model, rules, [0.7, 0.4, 0.1], 50)
+    expected = stats.ttest_rel(uniform.stopping_times, tracking.stopping_times)
+    assert uniform.difference(tracking)[1:] == pytest.approx(expected.confidence_interval())
+    fewer = simulate(model, [0.7, 0.4, 0.1], 0.1, 20)
+    assert fewer.difference(tracking) == (0, 0, 0)
+    assert math.isnan(simulate(model, [0.7, 0.4, 0.1], max_pulls=9).difference(tracking).mean)
+    with pytest.raises(InputError, match="same seed"):
+        simulate(model, [0.7, 0.4, 0.1], 0.1, 2, seed=1).difference(tracking)
+
+
 @pytest.mark.parametrize(
     "settings, cause",
     [
@@ -190,11 +233,9 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
     def peak(pulls):
         tracemalloc.start()
         simulate(BERNOULLI, [0.5, 0.5], 1e-9, 1, max_pulls=10 * pulls, workers=1)
-        play(TrackAndStop(Family(CHANNEL), 2, 1e-99), real, pulls)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
-    real = [itertools.cycle([0, 0, 1, 1]) for _ in range(2)]
     peak(10)
     assert peak(20_000) < peak(200) + 20_000

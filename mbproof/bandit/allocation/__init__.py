@@ -2,25 +2,34 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from mbproof.errors import InputError, require_at_most
+from mbproof.model import ModelLike, model_of
+from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Block
 from mbproof.report.described import Described
 from mbproof.report.values import equations
-
-if TYPE_CHECKING:
-    from mbproof.numeric import Family
-    from mbproof.precise import PreciseFamily
 
 MAX_ARMS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Allocation(Described):
-    """w* and T*: a read-only array and a float, or on the precise tier a tuple and an `mpf`.
+    """The shares of the pulls that tell the best arm soonest, and how soon.
 
-    T* log(1/δ) is an asymptotic lower bound on the mean number of pulls, not a sample budget.
+    Attributes
+    ----------
+    weights : array or tuple of mpf
+        w*, an entry for each arm. The array is read-only.
+    characteristic_time : float or mpf
+        T*. T* log(1/δ) is an asymptotic lower bound on the mean number of pulls, not a budget.
+
+    Examples
+    --------
+    >>> from mbproof import load, optimal_allocation
+    >>> optimal_allocation(load("bernoulli"), [0.5, 0.5, 0.1]).characteristic_time
+    inf
     """
 
     weights: Any
@@ -40,18 +49,29 @@ class Allocation(Described):
         return [equations(("w*", "w^*", self.weights), ("T*", "T^*", self.characteristic_time))]
 
 
-def optimal_allocation(family: "Family | PreciseFamily", means: Iterable[Any]) -> Allocation:
-    """The w* and T* of arms with these means, to the accuracy of the family's tier.
+def optimal_allocation(family: ModelLike, means: Iterable[Any]) -> Allocation:
+    """Find the w* and T* of arms with these means.
 
     With a the best arm and m_b the w-weighted mean of μ_a and μ_b,
 
         1/T* = max over w of min over b ≠ a of  w_a D(μ_a‖m_b) + w_b D(μ_b‖m_b).
 
-    Means may lie at the ends of their range, and a float stands for the decimal that it prints as.
-    If several arms share the highest mean, w* is uniform on them and T* is infinite.
+    Parameters
+    ----------
+    family : Model or family of any tier
+        A `PreciseFamily` gives its own number of digits; anything else gives floats.
+    means : iterable of numbers
+        They may lie at the ends of their range. A float stands for the decimal that it prints as.
 
-    >>> from mbproof import Family, load
-    >>> allocation = optimal_allocation(Family(load("bernoulli")), [0.5, 0.49, 0.3])
+    Returns
+    -------
+    Allocation
+        If several arms share the highest mean, w* is uniform on them and T* is infinite.
+
+    Examples
+    --------
+    >>> from mbproof import load, optimal_allocation
+    >>> allocation = optimal_allocation(load("bernoulli"), [0.5, 0.49, 0.3])
     >>> allocation.weights.round(4), round(allocation.characteristic_time, 2)
     (array([0.4997, 0.4997, 0.0006]), 20009.83)
     """
@@ -61,13 +81,13 @@ def optimal_allocation(family: "Family | PreciseFamily", means: Iterable[Any]) -
     if len(means) < 2:
         raise InputError(f"an allocation needs at least 2 arms, not {len(means)}")
     require_at_most("arms", len(means), MAX_ARMS)
-    # Told apart by their attributes, so that neither tier loads the other's libraries.
-    if hasattr(family, "solver"):
-        from mbproof.bandit.allocation.floats import float_allocation
-
-        return Allocation(*float_allocation(cast("Family", family), means))
-    if hasattr(family, "digits"):
+    if isinstance(family, PreciseFamily):
         from mbproof.bandit.reference.allocation import precise_allocation
 
         return Allocation(*precise_allocation(family, means))
-    raise InputError("optimal_allocation takes Family(model) or PreciseFamily(model)")
+    # Imported only here, so that the precise tier loads no Numba.
+    from mbproof.bandit.allocation.floats import float_allocation
+    from mbproof.numeric import Family
+
+    floats = family if isinstance(family, Family) else Family(model_of(family))
+    return Allocation(*float_allocation(floats, means))

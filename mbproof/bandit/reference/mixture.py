@@ -34,7 +34,7 @@ Edge = Fraction | float  # θ times the width of the mean range; a float only if
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PathClass:
     """All paths from `start` to `end` whose rewards sum to `total`.
 
     `martingale` is W_n on them, and `floor` is exp(n D(μ̂‖μ) − r(n, μ̂)): W_n ≥ floor/Γ.
@@ -52,7 +52,7 @@ class Outcome:
 class MixtureMartingale:
     """The law of W_n: its mean from each start (1), and the least W_n/floor (at least 1/Γ)."""
 
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[PathClass, ...]
     means: tuple[Real, ...]
     least_ratio: Real
 
@@ -86,7 +86,7 @@ def mixture_martingale(family: PreciseFamily, theta: object, count: int) -> Mixt
 
     least, *numbers = family.accuracy.refine(enclose)
     rows = numbers[size:]
-    outcomes = (Outcome(*key, *rows[3 * i : 3 * i + 3]) for i, key in enumerate(keys))
+    outcomes = (PathClass(*key, *rows[3 * i : 3 * i + 3]) for i, key in enumerate(keys))
     return MixtureMartingale(tuple(outcomes), tuple(numbers[:size]), least)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from mbproof.bandit.allocation import optimal_allocation
 from mbproof.bandit.arms.means import ARM
+from mbproof.bandit.arms.members import Solved
 from mbproof.bandit.arms.table import Table
 from mbproof.bandit.compiling import Floats
 from mbproof.bandit.rule import MAX_ARMS, real_number
@@ -16,7 +17,6 @@ from mbproof.errors import InputError, require_at_most, whole_number
 
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
 _TOO_CLOSE = 1e-9  # for the table: a mean to an end, as a share of the rewards' range
-_ROUNDING = 1e-13  # in a θ read off the table
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,21 +73,25 @@ def instance_of(table: Table, means: Any, thetas: Any) -> Instance:
                 f"strictly between the least reward, {least:g}, and the greatest, {greatest:g}"
             )
         means, heights = values, (values - least) / (greatest - least)
-    in_table = np.minimum(heights, 1 - heights).min() >= _TOO_CLOSE
-    if thetas is None:
-        tilts = (
-            [table.conjugate(h, 1) for h in heights]
-            if in_table
-            else members.family.theta_of(heights)
-        )
-        tilts = np.where(np.abs(tilts) < _ROUNDING, 0, tilts)
-        solved, thetas = members.at(tilts), tilts / span
-    if in_table:
+        solved, tilts = _members_with_means(table, heights)
+        thetas = tilts / span
+    if np.minimum(heights, 1 - heights).min() >= _TOO_CLOSE:
         weights, time = _allocation(table, heights)
     else:
         allocation = optimal_allocation(members.family, heights)
         weights, time = allocation.weights, allocation.characteristic_time
     return Instance(solved.transition, solved.stationary, means, thetas, weights, time)
+
+
+def _members_with_means(table: Table, heights: Floats) -> tuple[Solved, Floats]:
+    """With their θ: the table's if those give the means back, else the float tier's."""
+    tilts, slopes = np.array([[table.conjugate(h, order) for h in heights] for order in (1, 2)])
+    tilts[np.abs(tilts) < 2e-15 * slopes * heights] = 0  # the generator itself, but for rounding
+    solved = table.members.at(tilts)
+    if np.any(np.abs(solved.up - heights) > 1e-11 * np.minimum(heights, 1 - heights)):
+        tilts = table.members.family.theta_of(heights)
+        solved = table.members.at(tilts)
+    return solved, tilts
 
 
 def _allocation(table: Table, heights: Floats) -> tuple[Floats, float]:
