@@ -1,6 +1,6 @@
 """Comparing arms from their recorded states."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -37,7 +37,8 @@ def compare_arms(
     ----------
     arms : dict, list, array or data frame
         Each arm's states, as `mean_interval` takes them. An array has a row for each arm, and a
-        data frame a column. One arm gets an error bar.
+        data frame a column; a long table goes in as `table.groupby(arm)[state]`. One arm gets an
+        error bar.
     f : sequence or dict
         The reward of each state: a list for indices, or a dict for labels.
     delta : float
@@ -73,11 +74,11 @@ def compare_arms(
         f, allowed=allowed, order=1 if order is None else order, return_time=return_time
     )
     goal = Goal(minimize, epsilon, top)
-    observed = _by_name(arms)
+    observed = _by_name(arms, chain)
     goal.require_arms(len(observed))
     codes = {}
     for name, states in observed.items():
-        with _naming(name):
+        with _naming(name, "column" if hasattr(arms, "columns") else "arm"):
             codes[name] = encode(states, chain.states)
 
     def place(name: Hashable, position: int) -> str:
@@ -113,22 +114,28 @@ def compare_codes(
 
 
 @contextmanager
-def _naming(arm: Hashable) -> Iterator[None]:
+def _naming(arm: Hashable, kind: str = "arm") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"arm {quoted(arm)}: {error}") from None
+        hint = ". Each column is an arm; group a long table by arm" * (kind == "column")
+        raise InputError(f"{kind} {quoted(arm)}: {error}{hint}") from None
 
 
-def _by_name(arms: Any) -> dict[Hashable, Any]:
-    pairs = list(arms.items() if hasattr(arms, "items") else enumerate(as_list(arms, "arms")))
-    if len(dict(pairs)) < len(pairs):
-        raise InputError("two arms have the same name; give each its own")
-    if not all(isinstance(states, Iterable) for _, states in pairs) or (
-        isinstance(arms, list | tuple) and any(isinstance(states, str) for states in arms)
-    ):
-        raise InputError('each arm needs a sequence of states; give one arm as {"name": states}')
-    return dict(pairs)
+def _by_name(arms: Any, chain: UnknownChain) -> dict[Hashable, Any]:
+    if isinstance(arms, Mapping):
+        return dict(arms)
+    if hasattr(arms, "ngroups"):  # a pandas column, grouped by arm
+        return dict(iter(arms))
+    if hasattr(arms, "columns"):
+        if len(set(arms.columns)) < len(arms.columns):
+            raise InputError("two columns have the same name; give each arm its own")
+        return {name: arms[name] for name in arms.columns}
+    if not isinstance(arms, Collection):
+        arms = as_list(arms, "arms")
+    if len(arms) and not is_trajectory(next(iter(arms)), chain.states):
+        return {getattr(arms, "name", None) or 0: arms}
+    return dict(arms.items() if hasattr(arms, "items") else enumerate(arms))
 
 
 def _place(observed: Any, chain: UnknownChain, position: int) -> str:

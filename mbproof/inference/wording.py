@@ -9,8 +9,7 @@ from mbproof.inference.arms import Arm
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.decision import Goal
 from mbproof.inference.interval import assumptions, binding_traps, shown, trap_clause
-from mbproof.inference.outlook import ends_of
-from mbproof.model.graph import reachable
+from mbproof.inference.outlook import ends_of, seen_paths
 from mbproof.report.blocks import Figure, Strong, Table, Text
 from mbproof.report.numbers import number, number_text
 
@@ -100,16 +99,16 @@ def obstacles(arms: Sequence[Arm], goal: Goal, steps: dict[Hashable, int] | None
     leader, rival = arms[decision.leader], arms[decision.rival]
     by_more = f" by more than {number_text(goal.epsilon)}" if goal.epsilon else ""
     notes = [f"The intervals of {leader.name} and {rival.name} overlap{by_more}."]
-    if steps is not None:
-        needs = _listed(f"{count:,} more steps of {name}" for name, count in steps.items() if count)
-        return [*notes, f"Estimate: about {needs} would settle it, if the fitted chains are true."]
-
     worst, best = goal.oriented(ends[0], ends[1])
     worst = worst + goal.epsilon
     in_the_way = np.where(
         decision.chosen, worst <= best[decision.rival], best >= worst[decision.leader]
     )
     blocking = [arm for arm, flag in zip(arms, in_the_way, strict=True) if flag]
+    if steps is not None:
+        needs = _listed(f"{count:,} more steps of {name}" for name, count in steps.items() if count)
+        estimate = f"Estimate: about {needs} would settle it, if the fitted chains are true."
+        return [*notes, estimate, *trap_notes(blocking)]
     reasons = trap_notes(blocking) or [note for arm in blocking for note in _unlinked(arm)]
     tie = "The estimates are all but equal, so more steps may never settle it; an epsilon would."
     return notes + (reasons or [tie])
@@ -124,10 +123,7 @@ def _unlinked(arm: Arm) -> list[str]:
     if unseen:
         name = chain.context_name(unseen[0])
         return [f'Arm {arm.name} has never been seen to leave "{name}"; it needs steps from there.']
-    seen = np.zeros((len(counts),) * 2, bool)
-    seen[np.nonzero(counts)[0], chain.successors[counts > 0]] = True
-    reaches = np.array([reachable(seen, x) for x in np.flatnonzero(chain.recurrent).tolist()])
-    if reaches.all(axis=0).any():
+    if seen_paths(arm.interval)[chain.recurrent].all(axis=0).any():
         return []
     return [
         f"The steps of arm {arm.name} fall into groups of states that were never seen to be left; "

@@ -45,7 +45,7 @@ def test_each_verdict_on_two_states_is_as_strong_as_its_method_and_no_stronger(t
         "theorem-2-generator uniform-deviation pointwise-bound",
         CHECKED: "duality iid cramer-chernoff exponent earlier-bounds allocation statistic spread "
         "likelihood-ratio mixture-martingale mixture-penalty",
-        EVIDENCE: " ".join(SIMULATED),
+        EVIDENCE: " ".join(SIMULATED) + " interval-coverage interval-certificate interval-tests",
         REFUTED: "markov-iff-injective dominates",
         NOT_APPLICABLE: "zeros-to-epsilon",
     }
@@ -107,6 +107,10 @@ FALSE_VERSIONS = [
     ("mixture-penalty", "two_state", {"threshold": Fraction(9, 10)}),
     ("mixture-error-rate", "two_state", {"threshold": Fraction(1, 100)}),
     ("mixture-ratio", "bernoulli", {"threshold": Fraction(2)}),
+    ("interval-coverage", "three_state", {"constant": Fraction(1, 5)}),
+    ("interval-certificate", "two_state", {"constant": Fraction(19, 20)}),
+    ("interval-certificate", "land_of_oz", {"constant": Fraction(9, 10)}),
+    ("interval-tests", "two_state", {"threshold": Fraction(-3)}),
 ]
 BY_OTHER_MEANS = {"conditions", "identities", "bregman", "convexity", "kl-positive", "mean-range"}
 

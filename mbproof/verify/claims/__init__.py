@@ -15,6 +15,7 @@ from mbproof.verify.claim import Claim, Finding
 from mbproof.verify.claims import constants as constant_claims
 from mbproof.verify.claims import decay, misstatements
 from mbproof.verify.claims import family as family_claims
+from mbproof.verify.claims import intervals as interval_claims
 from mbproof.verify.claims import simulated as simulated_claims
 from mbproof.verify.claims import strategy as strategy_claims
 from mbproof.verify.claims import tails as tail_claims
@@ -63,6 +64,9 @@ TOPICS: dict[str, tuple[Claim, ...]] = {
         strategy_claims.mixture_penalty,
         simulated_claims.mixture_error_rate,
         simulated_claims.mixture_ratio,
+        interval_claims.coverage,
+        interval_claims.certificate,
+        interval_claims.false_alarms,
     ),
 }
 CLAIMS = {claim.name: claim for claims in TOPICS.values() for claim in claims}
