@@ -222,7 +222,8 @@ def _audit(run: Run, progress: Progress | None) -> Audit:
     # At any one time the rule decides whether to stop before it chooses an arm.
     departures = [found.departure for found in (stopping, sampling) if found.departure]
     hints = sampling.hints + stopping.hints
-    if evidence.justified.verdict == Verdict.REFUTED and not (departures or proved):
+    follows = stopping.verdict == Verdict.CHECKED and not departures
+    if evidence.justified.verdict == Verdict.REFUTED and follows and not proved:
         hints += (
             "The code follows its rule. But that threshold has no guarantee for these arms, so it "
             "may stop before the data justify the answer.",

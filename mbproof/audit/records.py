@@ -165,14 +165,14 @@ class Audit(Described):
         return [check.name for check in self.checks if check.verdict == verdict]
 
     def _outcome(self) -> str:
-        refuted, undecided = map(self._named, (Verdict.REFUTED, Verdict.UNDECIDED))
-        if refuted:
+        if refuted := self._named(Verdict.REFUTED):
             return f"Failed. Refuted: {', '.join(refuted)}."
         if not self.passed:
             return "Not passed: it is undecided whether the run stops when the rule does."
         if not self.stopped:
             return "No fault so far. The run has given no answer."
-        return "Passed." + f" Undecided: {', '.join(undecided)}." * bool(undecided)
+        rest = self._named(Verdict.UNDECIDED) + self._named(Verdict.NOT_APPLICABLE)
+        return "Passed." + f" Left open: {', '.join(rest)}." * bool(rest)
 
     def __str__(self) -> str:
         return plain(self.describe())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mbproof.bandit.arms.divergence import conjugate_at, find_cell, search_cell
 from mbproof.bandit.arms.means import statistic
 from mbproof.bandit.compiling import Floats, Memory, Record, Records, compiled, helper, inlined
-from mbproof.bandit.decider import Decider
+from mbproof.bandit.decider import Decider, State
 from mbproof.bandit.loop import NO_ARM
 from mbproof.bandit.rule import Rule, Terms, Threshold, is_function
 from mbproof.bandit.sampling.common import must_explore
@@ -137,7 +137,8 @@ class Replay(Decider):
         # Other sampling rules and users' thresholds are not judged, so any stand-in will do.
         if rule.sampling != "tracking":
             rule = replace(rule, sampling="uniform")
-        if is_function(rule.threshold):
+        self._knows_threshold = not is_function(rule.threshold)
+        if not self._knows_threshold:
             rule = replace(rule, threshold="heuristic")
         super().__init__(model, arms, rule)
         self.known[2]["count"] = int(count_first_reward) - 1
@@ -151,6 +152,12 @@ class Replay(Decider):
             if progress is not None:
                 progress(self.time, len(pulled))
         self.shortfall = float(settings["shortfall"][0])
+
+    def state(self) -> State:
+        state = super().state()
+        if not self._knows_threshold:
+            state.thresholds[:] = math.nan
+        return state
 
     def penalties(self) -> tuple[Floats, Floats]:
         """Lower and upper bounds, under 0.001 apart, on each arm's r(N, μ̂). Needs every N ≥ 1."""

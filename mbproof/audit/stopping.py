@@ -72,9 +72,7 @@ def judge_extra_pull(run: Run, replay: Replay) -> Finding | None:
 def judge_stopping(run: Run, replay: Replay, explain: bool = True) -> Finding:
     """Looking for the cause of a departure takes more replays, and needs `explain`."""
     if is_function(run.rule.threshold):
-        return Finding(
-            Verdict.NOT_APPLICABLE, "The threshold is a function that the log only names."
-        )
+        return Finding(Verdict.UNDECIDED, "The threshold is a function that the log only names.")
     state, time, mixture = replay.state(), replay.time, run.rule.threshold == "mixture"
     slack, stopped = STOP_MARGIN + KL_ERROR * time, run.ending == "stopped"
     free = not run.stated and bool(run.rule.kind.field)

@@ -224,8 +224,10 @@ class LiveRun(ABC):
                     self._conclusion = self._conclude()
                     self._end_trace()
                 self._pending = None
-            except BaseException:
+            except BaseException as error:
                 self._interrupted = self._pending is not None
+                if len(self._pulls) == time:
+                    error.add_note(f"Pull {time:,} was counted; do not report it again.")
                 raise
 
     def save_trace(self, path: str | Path) -> None:

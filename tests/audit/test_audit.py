@@ -371,6 +371,16 @@ def test_an_answer_that_was_cut_short_is_not_taken_for_an_open_run(tmp_path):
         assert not audit_trace(path, answer=0).passed
 
 
+def test_rules_that_cannot_be_replayed_are_not_passed_off_as_checked(tmp_path):
+    traced(tmp_path / "top-two", sampling="top-two")
+    found = audit_trace(tmp_path / "top-two")
+    assert found.passed and str(found).endswith("Left open: sampling.")
+    traced(tmp_path / "own", threshold=lambda state, a, b: 30.0)
+    found = audit_trace(tmp_path / "own")
+    assert found.justified and not found.passed and verdicts(found)["stopping"] == "undecided"
+    assert {arm.threshold for arm in found.arms} == {None}
+
+
 def test_a_recorded_misfit_must_be_in_the_data(tmp_path):
     traced(path := tmp_path / "run.jsonl", pulls=4)
     path.write_text(path.read_text() + '{"outcome": "misfit"}')

@@ -170,6 +170,19 @@ def test_threads_take_turns(path):
     assert summary(TrackAndStop.resume(path)) == summary(run)
 
 
+def test_a_pull_is_kept_when_the_users_threshold_fails(path):
+    levels = [1e9]
+    run = begin(path, threshold=lambda state, a, b: levels[0])
+    levels.clear()
+    with pytest.raises(InputError, match="IndexError") as caught:
+        pull(run)
+    assert "Pull 7 was counted" in caught.value.__notes__[0]
+    run.save_trace(path.with_name("saved"))
+    levels.append(1e9)
+    pull(run)
+    assert run.state.time == len(read_trace(path.with_name("saved")).arms) == 8
+
+
 def test_reading_never_writes(path):
     begin(path).close()
     path.write_bytes(text := path.read_bytes() + b'{"t": 7, "a')
