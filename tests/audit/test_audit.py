@@ -417,7 +417,7 @@ def test_a_trace_is_not_overruled(settings, message):
         ({"answer": 0, "unfinished": True}, "no answer"),
         ({"margin": -1}, "margin"),
         ({"constant": 2, "threshold": "mixture"}, "belongs to the paper"),
-        ({"threshold": "other"}, "must be one of"),
+        ({"threshold": "other"}, "one of paper, mixture"),
         ({"alpha": 1}, "greater than 1"),
         ({"model": load("hamilton")}, "conditions"),
         ({"model": None}, "needs its model"),
