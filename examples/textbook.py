@@ -55,7 +55,9 @@ class Textbook:
 
     def theta_of(self, mean):
         if mean not in self._thetas:
-            reach = 50 / np.ptp(self.f)
+            reach = 4 / np.ptp(self.f)
+            while self.mean(-reach) > mean or self.mean(reach) < mean:
+                reach *= 2
             self._thetas[mean] = brentq(lambda theta: self.mean(theta) - mean, -reach, reach)
         return self._thetas[mean]
 

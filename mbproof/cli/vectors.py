@@ -25,7 +25,7 @@ convention_option = click.option(
     metavar="NAME=VALUE",
     multiple=True,
     help="first_reward=counted, threshold=heuristic|informational|mixture|other, "
-    "first_arm=1 or infinity=refused.",
+    "first_arm=1 or infinity=refused|null.",
 )
 
 

@@ -45,7 +45,7 @@ CONVENTIONS = {
     "first_reward": ("skipped", "counted"),
     "threshold": ("paper", "heuristic", "informational", "mixture", "other"),
     "first_arm": ("0", "1"),
-    "infinity": ("returned", "refused"),
+    "infinity": ("returned", "refused", "null"),
 }
 Conventions = Mapping[str, str]
 

@@ -66,7 +66,26 @@ def _judge(case: Case, reply: Reply, conventions: Conventions, rtol: float) -> C
         return CaseResult(case, Status.FAILED, "invalid input accepted", detail)
     if case.check == "one_of":
         return _judge_decision(case, reply.value, int(conventions["first_arm"]))
+    if reply.value is None:
+        return _judge_absence(case, conventions)
     return _judge_value(case, reply.value, rtol)
+
+
+def _judge_absence(case: Case, conventions: Conventions) -> CaseResult:
+    """JSON writers lose NaN and both infinities alike, so only the user can say which was meant."""
+    if case.expected not in (math.inf, -math.inf):
+        detail = (
+            "the value is null or left out, as NaN and NA are; omit a case that you do not cover"
+        )
+        return CaseResult(case, Status.FAILED, "no value", detail)
+    if conventions["infinity"] == "null":
+        return CaseResult(case, Status.PASSED)
+    detail = (
+        f"expected {case.expected}, but the value is null or left out, which could as well be NaN; "
+        'write Inf as text (na = "string" in R\'s jsonlite, string(x) in Julia), '
+        "or declare infinity=null"
+    )
+    return CaseResult(case, Status.FAILED, "infinity lost in JSON", detail)
 
 
 def _judge_decision(case: Case, value: Any, first_arm: int) -> CaseResult:

@@ -17,6 +17,8 @@ from mbproof.report.renderers.junit import JUnitCase
 FORMAT = "mbproof-conformance"
 VERSION = 1
 
+_EXPLAINED = ("wrong value", "wrong decision", "infinity lost in JSON")
+
 
 @dataclass(frozen=True)
 class Report(Described):
@@ -128,7 +130,7 @@ def _tally(results: Sequence[CaseResult]) -> dict[str, int]:
 
 def _findings(results: Sequence[CaseResult], diagnosis: str | None) -> str:
     kinds = Counter(result.finding for result in results if result.status == Status.FAILED)
-    explained = ("wrong value", "wrong decision") if diagnosis else ()
+    explained = _EXPLAINED if diagnosis else ()
     rest = [k if len(kinds) == 1 else f"{k} ({kinds[k]})" for k in kinds if k not in explained]
     return "; ".join([diagnosis, *rest] if diagnosis else rest)
 

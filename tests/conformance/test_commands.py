@@ -12,6 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from mbproof.cli.main import main
+from mbproof.conformance.vectors.cases import select
+from mbproof.conformance.vectors.document import builtin_vectors
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SWAPPED = """
@@ -55,14 +57,18 @@ def test_json_junit_and_the_terminal_agree_and_escape_the_subjects_text():
     words = "conform", "--python", "mine:make", "--require", "mean"
     document = json.loads(mbproof(*words, "--json", "--junit", "out/junit.xml").stdout)
     assert not document["passed"] and document["conventions"]["threshold"] == "heuristic"
-    assert document["methods"]["threshold"]["counts"]["passed"] == 2
+    assert document["methods"]["threshold"]["counts"]["passed"] == 4
     assert document["methods"]["mean"]["counts"]["passed"] == 0
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
     assert len(suite) == int(suite.get("tests")) == len(document["cases"]) + 1
-    assert len(suite.findall("*/failure")) == document["counts"]["failed"] + 1 == 8
+    assert len(suite.findall("*/failure")) == document["counts"]["failed"] + 1
     assert len(suite.findall("*/skipped")) == document["counts"]["not covered"]
     text = mbproof(*words).stdout
-    assert "7 failed" in text and "\\x1b[31m" in text and "mean is required" in text
+    assert (
+        f"{document['counts']['failed']} failed" in text
+        and "\\x1b[31m" in text
+        and "mean is required" in text
+    )
 
 
 def test_vectors_answered_in_a_file_pass_for_the_users_model():
@@ -169,8 +175,12 @@ def test_another_projects_pytest_gets_one_test_for_each_case():
     tests = {test.get("name"): test for test in ElementTree.parse("j.xml").iter("testcase")}
     failed = {name for name, test in tests.items() if test.find("failure") is not None}
     swapped = "test_a[kl_mean/bernoulli/0.25,0.5]"
-    assert failed == {swapped, "test_a[kl_mean/bernoulli/0.5,0.25]", "test_b[coverage]"}
-    assert len(tests) == (4 + 2 + 4 + 1) + (4 + 1)
+    asked = select(builtin_vectors(), level="ordinary", only="kl_mean mean", iid=True)
+    unequal = {f"test_a[{case.id}]" for case in asked if len(set(case.args)) == 2}
+    assert failed - {"test_a[kl_mean/bernoulli/0,0]"} == {*unequal, "test_b[coverage]"} - {
+        "test_a[kl_mean/bernoulli/0.9,0.2]"
+    }
+    assert {f"test_a[{case.id}]" for case in asked} < tests.keys()
     assert "arguments swapped" in tests[swapped].find("failure").text
     assert tests["test_a[kl_mean/bernoulli/0.9,0.2]"][0].get("type") == "pytest.xfail"
     assert "not covered" in tests["test_a[mean/bernoulli/0]"][0].get("message")

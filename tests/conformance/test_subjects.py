@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import textwrap
 import time
@@ -18,7 +19,7 @@ from mbproof.conformance.vectors.cases import select
 from mbproof.conformance.vectors.document import builtin_vectors
 
 SAMPLES = Path(__file__).with_name("samples")
-MEANS = select(builtin_vectors(), level="ordinary", only="mean", iid=True)  # θ = 0, .5, -1, 2
+MEANS = select(builtin_vectors(), level="ordinary", only="mean", iid=True)[:4]  # θ = 0, .5, -1, 2
 BAD = "mean/bernoulli/0.5"
 
 PROGRAM = """
@@ -73,11 +74,11 @@ def only_failure(subject, finding):
         ("while True: print('x' * 999)", "crash", "flood"),
         ("reply['value'] = math.nan", "NaN", "got nan"),
         ('print(\'{"id":"%s","value":-nan}\' % reply[\'id\'], flush=True); continue', "NaN", ""),
-        ("reply['value'] = None", "wrong value", "None"),
+        ("reply['value'] = None", "no value", "null or left out"),
         ("reply['value'] = '9**9**9'", "wrong value", "9**9**9"),
         ("reply['value'] = 10**400", "wrong value", "inf"),
         ("reply['value'] = [0.5, 0.5]", "wrong shape", "2 entries"),
-        ("del reply['value']", "crash", "has no value"),
+        ("del reply['value']", "no value", "left out"),
         ("reply['error'] = 'no memory'", "crash", "no memory"),
         ("reply['refused'] = 'too big'", "valid input refused", "too big"),
     ],
@@ -161,6 +162,29 @@ def test_a_subject_that_cannot_start_is_bad_input(start, message):
         run_cases(start(), MEANS)
 
 
+@pytest.mark.parametrize("ending", ["sys.exit(1)", "time.sleep(600)"])
+def test_both_ends_of_a_long_error_are_shown(ending):
+    script = (
+        f"import sys, time; print('CAUSE', *range(30), 'END', sep='\\n', file=sys.stderr); {ending}"
+    )
+    with pytest.raises(InputError, match=r"CAUSE \| 0 .* \.\.\. .* 29 \| END"):
+        run_cases(Program([sys.executable, "-S", "-c", script], startup=2), MEANS)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (r"C:\Users\me\julia.exe run.jl", r"C:\Users\me\julia.exe"),
+        (r'"C:\Program Files\R\Rscript.exe" a.R', r"C:\Program Files\R\Rscript.exe"),
+        (r"\\server\share\run#1.exe", r"\\server\share\run#1.exe"),
+        (r"./my\ program", "./my program"),
+    ],
+)
+def test_a_command_keeps_the_backslashes_of_a_windows_path(command, name):
+    with pytest.raises(InputError, match=re.escape(f"cannot run {name}:")):
+        Program(command)
+
+
 def test_a_class_that_takes_nothing_is_asked_about_bernoulli_arms_alone():
     class Coins:
         def mean(self, theta):
@@ -168,7 +192,9 @@ def test_a_class_that_takes_nothing_is_asked_about_bernoulli_arms_alone():
 
     report = run_cases(InProcess(Coins), select(builtin_vectors(), level="ordinary"))
     assert report.passed
-    assert [o.case for o in report.results if o.status != "not covered"] == MEANS
+    assert [o.case for o in report.results if o.status != "not covered"] == select(
+        builtin_vectors(), level="ordinary", only="mean", iid=True
+    )
 
 
 def test_covering_nothing_fails_even_if_bad_models_are_refused():
@@ -256,6 +282,19 @@ def test_matrices_infinities_and_no_stop_as_other_languages_write_them(text):
     assert [result.status for result in run_cases(saved, TABLE).results] == ["passed"] * 4
 
 
+@pytest.mark.parametrize("lost", [{}, {"value": None}], ids=["jsonlite", "Julia"])
+def test_a_lost_value_is_no_stop_but_an_infinity_only_if_declared(lost):
+    _, finite, infinite, going_on = TABLE
+    text = json.dumps([*replies([finite]), {"id": infinite.id} | lost, {"id": going_on.id} | lost])
+    report = run_cases(results(text), TABLE)
+    (failure,) = report.failures
+    assert failure.case == infinite and 'na = "string"' in failure.detail
+    assert "infinity=null" in report.diagnoses["kl_mean"]
+    declared = Settings(conventions={"infinity": "null"})
+    assert run_cases(results(text), TABLE, declared).passed
+    assert not run_cases(results(json.dumps([{"id": finite.id} | lost])), TABLE, declared).passed
+
+
 def test_a_flat_matrix_in_column_order_is_named():
     report = run_cases(results(json.dumps({TABLE[0].id: [0.7, 0.4, 0.3, 0.6]})), TABLE)
     assert "transpose" in report.diagnoses["transition"]
@@ -294,6 +333,7 @@ def test_version_1_results_open():
         (lines(replies() * 2), "line 5: 'mean/bernoulli/0' has a result already"),
         ('{"id": "a", "value": 1, "value": 2}', "twice"),
         (" \n", "is empty"),
+        ('[{"id": "answer/bernoulli/skipped,tied,2,2,2", "arm": 1}]', "no field named"),
         ("[1, 2]", "result 1: a result is"),
         ('{"format": "mbproof-vectors"}', "not a results file"),
         ('{"format": "mbproof-results", "version": 2}', "later mbproof"),

@@ -60,7 +60,8 @@ def test_an_unknown_mistake_gets_no_diagnosis(subject, method):
 
 def test_time_reversal_shows_only_on_a_chain_that_is_not_reversible():
     report = run(subjects.TimeReversed, only="transition")
-    assert {result.case.model.name for result in report.failures} == {"rotor", "four_state"}
+    models = {result.case.model.name for result in report.failures}
+    assert models == {"rotor", "four_state", "uneven"}
     assert all("time_reversed" in result.case.flags for result in report.failures)
 
 
@@ -113,6 +114,39 @@ class OtherHabits(Textbook):
 
 def test_other_sound_habits_pass():
     assert failures(run(OtherHabits, only="family statistic")) == []
+
+
+class OtherTies(Textbook):
+    """Sound too: ties go to the last arm, t includes the coming pull, and w* has three places."""
+
+    def exploration(self, pulls, arms):
+        return super().exploration(pulls + 1, arms)
+
+    def next_arm(self, arms, history):
+        counts, means = self.estimates(arms, history)
+        scores = -counts
+        if counts.min() >= max(1, self.exploration(len(history), arms)):
+            scores = self.weights(means).round(3) - counts / (len(history) + 1)
+        return arms - 1 - scores[::-1].argmax()
+
+    def is_enough(self, evidence, beta):
+        return min(evidence) * (1 - 1e-4) >= beta
+
+
+class Clipping(Textbook):
+    """The usual KL of Bernoulli arms, which stops just short of 0 and 1."""
+
+    def kl_mean(self, mean1, mean2):
+        x, y = np.clip([mean1, mean2], 1e-8, 1 - 1e-8)
+        return x * math.log(x / y) + (1 - x) * math.log((1 - x) / (1 - y))
+
+
+def test_other_ties_and_ordinary_tolerances_pass(monkeypatch):
+    # At t = 6 counting t from 1 forces a pull, which that case has only ever allowed of arm 0.
+    excused = ["next_arm/*/skipped,apart,2,2,2"]
+    assert failures(run(OtherTies, only="next_arm answer", expected_failures=excused)) == []
+    monkeypatch.undo()  # its own w*, from its own KL
+    assert failures(run(Clipping, only="kl_mean bandit", iid=True)) == []
 
 
 class GarivierKaufmann(subjects.FirstRewardCounted, subjects.UndeclaredHeuristic):

@@ -246,6 +246,45 @@ class AnyRival(Textbook):
         return max(evidence) > beta
 
 
+@wrong("answer", "once the runner-up is beaten")
+class RunnerUpOnly(Textbook):
+    def answer(self, arms, history, *settings):
+        counts, means = self.estimates(arms, history)
+        if counts.min() < 1:
+            return None
+        b, a = np.argsort(means)[-2:]
+        evidence = self.statistic(counts[a], means[a], counts[b], means[b])
+        return a if evidence > self.threshold(len(history), arms, *settings) else None
+
+
+@wrong("answer", "most pulled arm named")
+class MostPulledNamed(Textbook):
+    def answer(self, arms, history, *settings):
+        stops = super().answer(arms, history, *settings) is not None
+        return self.estimates(arms, history)[0].argmax() if stops else None
+
+
+@wrong("kl_mean", "only at round arguments")
+@wrong("theta_of", "only at round arguments")
+class SolvedAtRoundedMean(Textbook):
+    def theta_of(self, mean):
+        return super().theta_of(round(mean, 3))
+
+
+@wrong("kl_mean", "rounded ones")
+@wrong("theta_of", "rounded ones")
+class CachedByRoundedMean(Textbook):
+    def theta_of(self, mean):
+        return vars(self).setdefault(f"θ({mean:.3f})", super().theta_of(mean))
+
+
+@wrong("characteristic_time", "an end of its range")
+class WorstArmAtZeroDropped(Textbook):
+    def characteristic_time(self, means):
+        kept = [mean for mean in means if mean > self.f.min()]
+        return super().characteristic_time(kept if len(kept) > 1 else means)
+
+
 @wrong("next_arm", "no forced exploration")
 class NoForcedExploration(Textbook):
     def exploration(self, pulls, arms):

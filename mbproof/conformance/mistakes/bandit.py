@@ -100,9 +100,17 @@ def _one_rival(field: str, ref: Oracle, _: str, *args: Any) -> Any:
     )
 
 
-_mistake("any_rival", "answer", "a stop once any rival is beaten: all must be")(
-    partial(_one_rival, "statistics")
-)
+for _flag, _why, _field in (
+    ("any_rival", "a stop once any rival is beaten", "statistics"),
+    ("runner_up_only", "a stop once the runner-up is beaten", "means"),
+):
+    _mistake(_flag, "answer", f"{_why}: all rivals must be")(partial(_one_rival, _field))
+
+
+@_mistake("most_pulled_named", "answer", "the most pulled arm named, not that of greatest mean")
+def _most_pulled_named(ref: Oracle, method: str, *args: Any) -> list[int | None]:
+    most = int(np.argmax(ref.state(*args[:2]).counts))
+    return [arm if arm is None else most for arm in ref(method, *args)]
 
 
 def _with_factor(factor: Formula, ref: Oracle, method: str, *args: Any) -> Any:

@@ -43,6 +43,8 @@ def diagnose(results: Sequence[CaseResult], conventions: Conventions) -> str:
     failed = [result for result in failed if result.case.level == failed[0].case.level]
     if not failed:
         return ""
+    if all(result.finding == "infinity lost in JSON" for result in failed):
+        return "null for an infinite result: write it as text, or declare infinity=null"
     wrong = [result for result in failed if result.finding in ("wrong value", "wrong decision")]
     if wrong and (places := _places_printed(wrong)):
         return (
@@ -52,24 +54,40 @@ def diagnose(results: Sequence[CaseResult], conventions: Conventions) -> str:
     for suspects in (MISTAKES, PAIRED_MISTAKES) if wrong else ():
         if found := _matching(suspects, wrong, ordered, conventions):
             return "matches " + "; or ".join(mistake.explanation for mistake in found)
+    if all("uncounted_arm" in result.case.flags for result in failed):
+        return "fails while an arm has N = 0: a history need not follow your sampling rule"
     if wrong and wrong[0].case.method == "answer":
         if all(result.case.expected == [None] for result in wrong):
             return "stops too early, so the guarantee on the error may be lost"
         if all(result.value is None for result in wrong):
             return "stops too late; for a threshold of your own, declare threshold=other"
+        if all(result.value is None or result.case.expected == [None] for result in wrong):
+            return "stops too early in some cases and too late in others; check Z and β"
     hazards = [[flag for flag in result.case.flags if flag in _HAZARDS] for result in failed]
     if all(hazards) and not any(o.finding == "wrong decision" for o in wrong):
         met = {flags[0] for flags in hazards}
         return "fails on " + "; ".join(text for flag, text in _HAZARDS.items() if flag in met)
     errors = [result.error for result in wrong] or [math.inf]
+    if max(errors) < 0.5 and _only_unrounded_fail(wrong, ordered):
+        return "right only at round arguments, as with a cache or a table keyed on rounded ones"
     if max(errors) < 1e-2:
         return (
             f"right to about {round(-math.log10(max(errors)))} digits only, as with a loose solver "
-            "tolerance, finite differences, single precision or rounded output"
+            "tolerance, finite differences, single precision, or a cache on rounded arguments"
         )
     if median(errors) < 0.05:
         return "mostly within 5%, as with a loose solver tolerance or an approximation"
     return ""
+
+
+def _only_unrounded_fail(wrong: list[CaseResult], all_of: list[CaseResult]) -> bool:
+    """Whether some cases with short arguments were asked, and no such case is wrong."""
+
+    def is_round(result: CaseResult) -> bool:
+        return all(value == round(value, 2) for _, value in entries(result.case.args))
+
+    asked = [r for r in all_of if r.status == Status.PASSED and is_round(r)]
+    return len(asked) >= _SAMPLE and not any(map(is_round, wrong))
 
 
 def _places_printed(wrong: list[CaseResult]) -> int | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -29,6 +30,8 @@ from mbproof.errors import InputError
 STARTUP_SECONDS = 120.0
 MAX_LINE_BYTES = 2**24
 MAX_STRAY_BYTES = 2**20
+# Julia and R begin with the cause of an error and Python ends with it, so both ends are shown.
+ERROR_LINES_AT_EACH_END = 4
 
 
 class Program:
@@ -36,7 +39,7 @@ class Program:
 
     def __init__(self, command: str | Sequence[str], startup: float = STARTUP_SECONDS) -> None:
         try:
-            self._command = shlex.split(command) if isinstance(command, str) else list(command)
+            self._command = _words(command) if isinstance(command, str) else list(command)
         except ValueError as error:
             raise InputError(f"cannot read the command: {error}") from None
         if not self._command:
@@ -114,7 +117,8 @@ class _Child:
         self._requests: SimpleQueue[bytes] = SimpleQueue()
         self._lines: SimpleQueue[bytes] = SimpleQueue()
         self._room = threading.Semaphore(4)
-        self._errors: deque[bytes] = deque(maxlen=3)
+        self._first_errors: list[bytes] = []
+        self._last_errors: deque[bytes] = deque(maxlen=ERROR_LINES_AT_EACH_END + 1)
         self._alive = True
         self._attend(self._write, self._process.stdin)
         self._attend(self._read, self._process.stdout)
@@ -142,9 +146,21 @@ class _Child:
     def _read_errors(self, pipe: IO[bytes]) -> None:
         while line := pipe.readline(300):
             if line.strip():
-                self._errors.append(line.strip())
+                is_early = len(self._first_errors) < ERROR_LINES_AT_EACH_END
+                (self._first_errors if is_early else self._last_errors).append(line.strip())
+
+    def _errors(self) -> str:
+        """What it wrote to standard error since the last request, after a colon."""
+        last = list(self._last_errors)
+        if len(last) > ERROR_LINES_AT_EACH_END:
+            last[0] = b"..."
+        text = b" | ".join(self._first_errors + last).decode(errors="replace")
+        return text and f": {text}"
 
     def send(self, request: dict[str, Any]) -> None:
+        if request is not HELLO:
+            self._first_errors.clear()
+            self._last_errors.clear()
         self._requests.put(request_line(request).encode())
 
     def receive(self, case_id: str, timeout: float) -> tuple[dict[str, Any] | Reply, str]:
@@ -155,7 +171,7 @@ class _Child:
                 line = self._lines.get(timeout=max(0, deadline - time.monotonic()))
             except Empty:
                 wrote = f"; it wrote {stray.strip()!r}, which is no reply to this id" * bool(stray)
-                return Reply("hang", f"no reply in {timeout:g} s{wrote}"), stray
+                return Reply("hang", f"no reply in {timeout:g} s{wrote}{self._errors()}"), stray
             if not line:
                 return Reply("crash", self._ending()), stray
             self._room.release()
@@ -171,11 +187,10 @@ class _Child:
         try:
             status = self._process.wait(1)
         except subprocess.TimeoutExpired:
-            return "it closed its standard output"
+            return f"it closed its standard output{self._errors()}"
         self._error_reader.join(1)
         how = f"was ended by a signal ({signal.strsignal(-status)})" if status < 0 else ""
-        last = b" | ".join(list(self._errors)).decode(errors="replace")
-        return f"it {how or f'exited with status {status}'}{last and ': '}{last}"
+        return f"it {how or f'exited with status {status}'}{self._errors()}"
 
     def kill(self) -> None:
         self._alive = False
@@ -186,6 +201,15 @@ class _Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
+
+
+def _words(command: str) -> list[str]:
+    """Split as a shell does, but keep the backslashes of a Windows path."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32" or not re.search(r"\\[\s\"']", command):
+        lexer.escape = ""
+    return list(lexer)
 
 
 def _split(line: str, case_id: str) -> tuple[str, dict[str, Any] | None]:

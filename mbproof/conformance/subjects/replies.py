@@ -74,9 +74,7 @@ def reply_from(message: dict[str, Any], stray: str = "") -> Reply:
                 return Reply(
                     kind, str(reason)[:500], stray, printed, message.get("in_make") is True
                 )
-    if "value" not in message:
-        return Reply("error", "the reply has no value, refused, unsupported or error", stray)
-    value = unboxed(message["value"])
+    value = unboxed(message.get("value"))  # jsonlite leaves NA out of a data frame's rows
     if type(value) is not float:
         value = None if value in _NOTHING else as_floats(value)
     return Reply("value", value, stray, printed)

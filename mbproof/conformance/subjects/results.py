@@ -18,6 +18,7 @@ FORMAT = "mbproof-results"
 VERSION = 1
 
 _VALUE_HEADING = re.compile(r"(?i)(values?|results?|v|x)[ ._]?\d*")
+_REPLY_FIELDS = {"value", "unsupported", "refused", "error"}
 _EMPTY_CELLS = ("", "NA", "missing")
 
 Messages = Iterator[tuple[str, Any]]
@@ -29,7 +30,8 @@ class Results:
     def __init__(self, path: str | Path) -> None:
         self._conventions: object = None
         self.replies: dict[str, Reply] = {}
-        for place, message in self._messages(Source(path)):
+        messages = list(self._messages(Source(path)))
+        for place, message in messages:
             case_id = unboxed(message.get("id")) if isinstance(message, dict) else None
             if not isinstance(case_id, str):
                 raise InputError(f'{path}, {place}: a result is {{"id": "...", "value": ...}}')
@@ -39,6 +41,9 @@ class Results:
                 self._conventions = message.get("conventions", self._conventions)
             else:
                 self.replies[case_id] = reply_from(message)
+        fields = {name for _, message in messages for name in message}
+        if not fields & _REPLY_FIELDS and (unknown := fields - {"id", "conventions"}):
+            raise InputError(f'{path} has no field named "value"; it has {quoted(min(unknown))}')
 
     def _messages(self, source: Source) -> Messages:
         path = source.name

@@ -15,6 +15,20 @@ from mbproof.model import Model, load
 _OF_THETA = [name for name, args in FAMILY_METHODS.items() if args == ("theta",)]
 # An integral of the mixture takes hundreds of solves, so larger models get only the cheapest two.
 _MOST_STATES_FOR_ALL_INTEGRALS = 4
+# Means as shares of the range. The best arm and the runner-up take each position.
+_INSTANCES = (
+    (0.7, 0.4),
+    (0.3, 0.6, 0.45),
+    (0.21371, 0.64122),
+    (0.21374, 0.64119),
+    (0.33191, 0.18737, 0.78413),
+    (0.98713, 0.22917, 0.85671),
+    (0.12833, 0.35719, 0.06173, 0.24593),
+    (0, 0.52731, 0.19313),
+    (0.44193, 0, 1),
+    (0, 0.31877, 0),
+    (0, 1),
+)
 
 
 @dataclass(frozen=True)
@@ -53,13 +67,13 @@ class Scale:
         self._span = float(np.ptp(model.float_f))
         self._largest = float(np.abs(model.float_f).max())
 
-    def theta(self, tilt: float) -> float:
+    def theta(self, tilt: float, digits: int = 2) -> float:
         """A θ that changes the odds of the top and bottom rewards by about e^tilt."""
-        return float(f"{tilt / self._span:.2g}")
+        return float(f"{tilt / self._span:.{digits}g}")
 
-    def mild_theta(self, tilt: float) -> float:
+    def mild_theta(self, tilt: float, digits: int = 2) -> float:
         """The same, but small enough that e^{θf} is far from overflow."""
-        return self.theta(tilt * min(1, 20 * self._span / self._largest))
+        return self.theta(tilt * min(1, 20 * self._span / self._largest), digits)
 
     def mean(self, share: float) -> float:
         """The mean that lies this share of the way up the range."""
@@ -94,6 +108,24 @@ def family_questions(model: Model) -> Iterator[Question]:
         yield Question("kl_mean", tuple(scale.means(*shares)))
 
 
+def unrounded_questions(model: Model) -> Iterator[Question]:
+    """Arguments as a run meets them. Neighbours, alike to five places, expose a rounded cache."""
+    scale = Scale(model)
+    thetas = [scale.mild_theta(tilt, 7) for tilt in (0.7319123, 0.7319144, -1.618237)]
+    yield from (Question(method, (theta,)) for method in _OF_THETA for theta in thetas)
+    yield from (
+        Question("kl_rate", pair) for pair in ((thetas[0], thetas[2]), (thetas[2], thetas[1]))
+    )
+    means = scale.means(0.3711812, 0.3711843, 0.9871379, 0.0137291)
+    yield from (Question(method, (mean,)) for method in ("theta_of", "conjugate") for mean in means)
+    for first, second in ((0, 2), (1, 2), (3, 0), (3, 1), (2, 3)):
+        yield Question("kl_mean", (means[first], means[second]))
+    if model.meets_conditions:  # every run begins with means at the ends
+        ends, flags = scale.means(0, 1), ("end_of_range",)
+        for pair in ((ends[0], means[0]), (ends[1], means[0]), (ends[0], ends[0])):
+            yield Question("kl_mean", pair, flags=flags)
+
+
 def extreme_family_questions(model: Model) -> Iterator[Question]:
     scale = Scale(model)
     for flag, tilt in (("tiny_entries", 100), ("overflow", 1600), ("overflow", -1600)):
@@ -123,8 +155,9 @@ def _allocations(level: str, flags: tuple[str, ...], means: list[float]) -> Iter
 
 def bandit_questions(model: Model) -> Iterator[Question]:
     scale = Scale(model)
-    for shares in ((0.7, 0.4), (0.3, 0.6, 0.45)):
-        yield from _allocations("ordinary", (), scale.means(*shares))
+    for shares in _INSTANCES:
+        flags = ("end_of_range",) * bool({0, 1} & set(shares))
+        yield from _allocations("ordinary", flags, scale.means(*shares))
     for count_a, share_a, count_b, share_b in (
         (10, 0.7, 20, 0.4),
         (30, 0.2, 10, 0.6),
@@ -132,13 +165,24 @@ def bandit_questions(model: Model) -> Iterator[Question]:
         (1000, 0.52, 3000, 0.49),
         (1, 1, 1, 0),  # every run begins with means at the ends
         (4, 0.75, 3, 0),
+        (37, 0.8648649, 113, 0.4159292),
+        (37, 0.8648649, 113, 0.4159271),
+        (211, 0.0094787, 59, 0.9830508),
+        (52711, 0.4127213, 38903, 0.4121019),
+        (5, 0, 11, 0.6363636),
+        (9, 0.2222222, 4, 1),
+        (7, 1, 2, 1),
+        (2, 0, 7, 0),
     ):
-        flags = ("end_of_range",) * (share_b == 0)
+        flags = ("end_of_range",) * bool({0, 1} & {share_a, share_b})
         pair = count_a, scale.mean(share_a), count_b, scale.mean(share_b)
         yield Question("statistic", pair, flags=flags)
     for count in (5, 400) if model.size <= _MOST_STATES_FOR_ALL_INTEGRALS else (5,):
         pair = count, scale.mean(0.8), 2 * count, scale.mean(0.3)
         yield Question("mixture_threshold", (*pair, 3, 0.05, 4.0))
+    if model.size <= _MOST_STATES_FOR_ALL_INTEGRALS:
+        pair = 113, scale.mean(0.4159292), 3, scale.mean(0)
+        yield Question("mixture_threshold", (*pair, 17, 0.00037, 3.71))
 
 
 def extreme_bandit_questions(model: Model) -> Iterator[Question]:
@@ -163,6 +207,8 @@ def threshold_questions(constant: float) -> Iterator[Question]:
         questions = [
             Question("threshold", (10, 2, 0.1, 2.0, constant)),
             Question("threshold", (5000, 5, 0.001, 1.1, constant)),
+            Question("threshold", (137, 3, 0.0371, 1.37, constant)),
+            Question("threshold", (48611, 11, 2.9e-13, 2.63, constant)),
             _extreme("overflow", "threshold", 10**9, 100, 1e-300, 1.1, constant),
             _invalid("delta_out_of_range", "threshold", 10, 2, 1.5, 2.0, constant),
         ]
@@ -193,10 +239,14 @@ def _model(name: str, P: list[list[Any]], f: list[Any] | None = None) -> Model:
 def builtin_models() -> Iterator[tuple[Model, str, tuple[str, ...]]]:
     """Each model, the parts of the catalogue that it gets, and the flags that make it extreme."""
     yield load("bernoulli"), "family bandit decisions extremes bernoulli", ()
-    yield load("two_state"), "family bandit decisions extremes", ()
+    yield load("two_state"), "family bandit decisions thinned extremes", ()
     # Not reversible, with complex eigenvalues, and with rewards that are not 0, 1, 2.
     rotor = _model("rotor", [[2, 7, 1], [1, 3, 6], [5, 2, 3]], [1.5, -1, 0.25])
-    yield rotor, "family bandit decisions", ()
+    yield rotor, "family bandit decisions thinned", ()
+    # Its rewards are negative, two states share the greatest, and the float mean of three equal
+    # rewards falls outside the range.
+    counts = [[5, 2, 3, 1], [1, 4, 2, 6], [3, 7, 1, 2], [2, 1, 8, 6]]
+    yield _model("uneven", counts, [-0.7, -3.2, -0.7, -2.1]), "family start", ()
     yield load("four_state"), "family", ()
     yield load("land_of_oz"), "family", ()
     yield _model("equal_rows", [[2, 3, 5]] * 3), "family", ()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mbproof.conformance.interface import (
+    CONVENTIONS,
     DECISIONS,
     FAMILY_METHODS,
     METHODS,
@@ -41,6 +42,10 @@ _RELATIVE = {
 # small result as a difference of larger ones.
 _FLOOR = 1e-12
 _WIDEST_VECTOR = 1e150
+# Plain code reaches an end of the mean range by stopping just short of it.
+_LOOSER_AT_ENDS = 10
+# The Bernoulli cases have every scene, so the other built-in models take one in this many.
+_STRIDE = 5
 
 Plan = list[tuple[Model, Question]]
 
@@ -87,19 +92,44 @@ def _questions(
     groups: list[Iterable[Question]] = [catalogue.special_questions(part) for part in parts]
     if "family" in parts:
         groups.append(catalogue.family_questions(model))
+        if not flags and catalogue.Scale(model).varies:
+            groups.append(catalogue.unrounded_questions(model))
     if "extremes" in parts:
         groups.append(catalogue.extreme_family_questions(model))
+    if "start" in parts:
+        groups.append(_decision_questions(model, _constant(model), parts, conventions))
     if "bandit" in parts:
         constant = _constant(model)
         groups += [catalogue.bandit_questions(model), catalogue.threshold_questions(constant)]
         groups += [catalogue.extreme_bandit_questions(model)] * ("extremes" in parts)
         if "decisions" in parts:
-            from mbproof.conformance.vectors.histories import decision_questions
-
-            groups.append(decision_questions(model, constant, conventions))
+            groups.append(_decision_questions(model, constant, parts, conventions))
     for question in (question for group in groups for question in group):
         level = "extreme" if question.level == "ordinary" else question.level
         yield replace(question, level=level, flags=question.flags or flags) if flags else question
+
+
+def _decision_questions(
+    model: Model, constant: float, parts: list[str], conventions: Conventions | None
+) -> Iterator[Question]:
+    """For these conventions, or for all."""
+    from mbproof.conformance.vectors import histories, scenes  # these load Numba
+    from mbproof.numeric import Family
+
+    family, stride = Family(model), _STRIDE if "thinned" in parts else 1
+    wanted = {name: (value,) for name, value in conventions.items()} if conventions else CONVENTIONS
+    for first_reward in wanted["first_reward"]:
+        oracle = Oracle(model, resolve_conventions({"first_reward": first_reward}))
+        staged = scenes.Scenes(oracle, family, constant, stride)
+        yield from staged.first_decisions()
+        if "decisions" in parts:
+            yield from histories.sampling_questions(oracle, family, constant)
+            yield from histories.stopping_questions(oracle, family, constant, wanted["threshold"])
+            yield from staged.forced_exploration()
+            yield from staged.tracking()
+            yield from staged.close_answers(wanted["threshold"])
+    if "decisions" in parts:
+        yield from staged.clear_answers()
 
 
 def _constant(model: Model) -> float:
@@ -137,7 +167,13 @@ def _case(model: Model, raw: RawModel, question: Question) -> Case | None:
     oracle = Oracle(model, resolve_conventions({k: v[0] for k, v in question.when.items()}))
     expected = oracle(method, *args)
     if method in DECISIONS:
-        if method == "answer" and len(expected) == 2:
+        if not question.when:  # it must hold under every convention
+            loosest = [
+                oracle.declaring(first_reward=value, threshold="other")
+                for value in CONVENTIONS["first_reward"]
+            ]
+            expected = list(dict.fromkeys(arm for rule in loosest for arm in rule(method, *args)))
+        if method == "answer" and len(expected) > 1:
             return None
         at_end = set(oracle.state(*args[:2]).means) & set(model.mean_range)
         case = replace(case, flags=case.flags + ("end_of_range",) * bool(at_end))
@@ -148,6 +184,8 @@ def _case(model: Model, raw: RawModel, question: Question) -> Case | None:
         if not 1 / _WIDEST_VECTOR < expected.min() <= expected.max() < _WIDEST_VECTOR:
             return None
     relative = _RELATIVE.get(method, _DIRECT)
+    if question.level == "ordinary" and "end_of_range" in question.flags and method != "statistic":
+        relative = float(number_text(relative * _LOOSER_AT_ENDS))
     absolute = _absolute(model, question, np.ravel(expected), relative)
     expected = np.asarray(expected).tolist()
     case = replace(case, check=check, expected=expected, relative=relative, absolute=absolute)

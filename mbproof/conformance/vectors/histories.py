@@ -15,10 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.bandit.allocation import optimal_allocation
-from mbproof.conformance.interface import CONVENTIONS, Conventions, resolve_conventions
 from mbproof.conformance.vectors.catalogue import Question, Scale
 from mbproof.conformance.vectors.oracle import Oracle, pair_of, stopping_range
-from mbproof.model import Model
 from mbproof.numeric import Family
 
 MAX_PULLS = 3000
@@ -37,27 +35,17 @@ _STOPPING_RUNS = (
 _POOLING_RUN = 2
 
 
-class _Arms:
-    """Seeded rewards for each arm, drawn from its member of the family."""
+class Arms:
+    """The rewards that each arm gives, in order."""
 
-    def __init__(
-        self, oracle: Oracle, shares: Sequence[float], seed: int, firsts: Sequence[Any] = ()
-    ) -> None:
-        random, f = Random(seed), oracle.model.float_f.tolist()
-        self.rewards: list[list[float]] = []
-        for arm, mean in enumerate(Scale(oracle.model).means(*shares)):
-            rows = oracle("transition", oracle("theta_of", mean)).cumsum(axis=1).tolist()
-            path = [f.index(firsts[arm](f)) if firsts else int(random.random() * len(f))]
-            for _ in range(MAX_PULLS):
-                draw = random.random() * rows[path[-1]][-1]
-                path.append(bisect_right(rows[path[-1]], draw, hi=len(f) - 1))
-            self.rewards.append([f[state] for state in path])
+    def __init__(self, rewards: list[list[float]]) -> None:
+        self.rewards = rewards
 
     def history(self, order: Sequence[int]) -> list[list[Any]]:
         streams = [iter(own) for own in self.rewards]
         return [[arm, next(streams[arm])] for arm in order]
 
-    def after(self, pulls: Sequence[int]) -> list[list[Any]]:
+    def after(self, pulls: Sequence[int] | NDArray[Any]) -> list[list[Any]]:
         """Round after round, until each arm has its number of pulls."""
         arms = range(len(pulls))
         return self.history([a for turn in range(max(pulls)) for a in arms if turn < pulls[a]])
@@ -70,19 +58,20 @@ class _Arms:
         return means
 
 
-def decision_questions(
-    model: Model, constant: float, conventions: Conventions | None = None
-) -> Iterator[Question]:
-    """For these conventions, or for all."""
-    family = Family(model)
-    wanted = {name: (value,) for name, value in conventions.items()} if conventions else CONVENTIONS
-    for first_reward in wanted["first_reward"]:
-        oracle = Oracle(model, resolve_conventions({"first_reward": first_reward}))
-        yield from _sampling(oracle, family, constant)
-        yield from _stopping(oracle, family, constant, wanted["threshold"])
+def _drawn(oracle: Oracle, shares: Sequence[float], seed: int, firsts: Sequence[Any] = ()) -> Arms:
+    """Seeded rewards for each arm, from its member of the family."""
+    random, f, rewards = Random(seed), oracle.model.float_f.tolist(), []
+    for arm, mean in enumerate(Scale(oracle.model).means(*shares)):
+        rows = oracle("transition", oracle("theta_of", mean)).cumsum(axis=1).tolist()
+        path = [f.index(firsts[arm](f)) if firsts else int(random.random() * len(f))]
+        for _ in range(MAX_PULLS):
+            draw = random.random() * rows[path[-1]][-1]
+            path.append(bisect_right(rows[path[-1]], draw, hi=len(f) - 1))
+        rewards.append([f[state] for state in path])
+    return Arms(rewards)
 
 
-def _sampling(oracle: Oracle, family: Family, constant: float) -> Iterator[Question]:
+def sampling_questions(oracle: Oracle, family: Family, constant: float) -> Iterator[Question]:
     first_reward = oracle.conventions["first_reward"]
     skipped = int(first_reward == "skipped")
 
@@ -92,7 +81,7 @@ def _sampling(oracle: Oracle, family: Family, constant: float) -> Iterator[Quest
         when = {"first_reward": [first_reward]}
         return Question("next_arm", (3, history), level, when=when, label=label)
 
-    apart = _Arms(oracle, (0.98, 0.02, 0.02), seed=0, firsts=(max, min, min))
+    apart = _drawn(oracle, (0.98, 0.02, 0.02), seed=0, firsts=(max, min, min))
     for pulls in ((0, 0, 0), (2, 1, 0), (2, 1, 1), (2, 2, 1), (2, 2, 2), (4, 2, 2)):
         yield ask("apart", apart.after(pulls))
 
@@ -114,14 +103,14 @@ def _sampling(oracle: Oracle, family: Family, constant: float) -> Iterator[Quest
 
     # With N = 5 and K = 3, exploration is forced from t = 43. Some code takes t to include the
     # coming pull, so only the extreme level asks at t = 42.
-    starved, least = _Arms(oracle, (0.75, 0.6, 0.02), seed=1), 5 + skipped
+    starved, least = _drawn(oracle, (0.75, 0.6, 0.02), seed=1), 5 + skipped
     for time, level in ((41, "ordinary"), (42, "extreme"), (43, "ordinary")):
         yield ask("starved", starved.after((time - least - 13, 13, least)), level)
     # How late exploration comes tells one mistake from another.
     for time in (60, 70):
         yield ask("starved", starved.after((time - least - 25, 25, least)))
 
-    close = _Arms(oracle, (0.4, 0.75, 0.3), seed=2)
+    close = _drawn(oracle, (0.4, 0.75, 0.3), seed=2)
     splits = np.array([(pulls, 60 - pulls, 18) for pulls in range(12, 49)])
     means = np.clip(close.means(splits, skipped), *family.mean_range)
     chosen = (
@@ -133,55 +122,61 @@ def _sampling(oracle: Oracle, family: Family, constant: float) -> Iterator[Quest
         yield ask("close", close.after(splits[index].tolist()))
 
 
-def _stopping(
+def stopping_questions(
     oracle: Oracle, family: Family, constant: float, thresholds: Sequence[str]
 ) -> Iterator[Question]:
     first_reward = oracle.conventions["first_reward"]
+    skipped = int(first_reward == "skipped")
     for seed, (shares, pattern, delta, alpha, firsts) in enumerate(_STOPPING_RUNS):
-        arms, order = _Arms(oracle, shares, seed, firsts), list(islice(cycle(pattern), MAX_PULLS))
+        arms, order = _drawn(oracle, shares, seed, firsts), list(islice(cycle(pattern), MAX_PULLS))
         history, size = arms.history(order), len(shares)
         loosest = oracle.declaring(threshold="other")
         for horizon in _HORIZONS:  # until every threshold is passed
-            statistics = _statistics(family, arms, order[:horizon], int(first_reward == "skipped"))
+            statistics = rival_statistics(family, arms, order[:horizon], skipped).min(axis=1)
             if statistics[-1] > stopping_range(loosest, horizon, size, delta, alpha, constant)[1]:
                 break
         for threshold in thresholds:
             rule = oracle.declaring(threshold=threshold)
             when = {"first_reward": [first_reward], "threshold": [threshold]}
-            turns = _turns(rule, statistics, history, size, (delta, alpha, constant))
+            points = turns(rule, statistics, history, size, (delta, alpha, constant))
             if seed == _POOLING_RUN:  # only a sharp turn shows the pooling
-                turns = turns[: 0 if threshold in ("mixture", "other") else 2]
-            for time, risk in turns:
+                points = points[: 0 if threshold in ("mixture", "other") else 2]
+            for time, risk in points:
                 label = f"{first_reward},{threshold},run{seed},{time},{risk}"
                 args = size, history[:time], risk, alpha, constant
                 yield Question("answer", args, when=when, label=label)
 
 
-def _statistics(family: Family, arms: _Arms, order: list[int], skipped: int) -> NDArray[Any]:
-    """The leader's least Z after each number of pulls, from 0; it is 0 until all arms count."""
+def rival_statistics(family: Family, arms: Arms, order: list[int], skipped: int) -> NDArray[Any]:
+    """The leader's Z against each arm after 0, 1, … pulls: ∞ for itself, 0 where an N is 0."""
     size = len(arms.rewards)
     pulls = np.vstack([np.zeros(size, int), np.eye(size, dtype=int)[order].cumsum(axis=0)])
     counts = np.maximum(pulls - skipped, 1)
-    means = np.clip(arms.means(pulls, skipped), *family.mean_range)
+    low, high = family.mean_range
+    means = np.where(pulls > skipped, np.clip(arms.means(pulls, skipped), low, high), low)
     leaders = means.argmax(axis=1)[:, None]
     lead_mean, lead_count = (np.take_along_axis(a, leaders, axis=1) for a in (means, counts))
     pooled = np.clip(
         means + (lead_mean - means) * lead_count / (lead_count + counts), None, lead_mean
     )
     values = lead_count * family.kl_mean(lead_mean, pooled) + counts * family.kl_mean(means, pooled)
+    values = np.where(pulls > skipped, np.nan_to_num(values, posinf=0), 0)
     np.put_along_axis(values, leaders, np.inf, axis=1)
-    least = np.nan_to_num(values.min(axis=1), posinf=0)
-    return np.where(pulls.min(axis=1) > skipped, least, 0)
+    return np.asarray(values)
 
 
-def _turns(
+def turns(
     rule: Oracle,
     statistics: NDArray[Any],
     history: list[list[Any]],
     arms: int,
     settings: tuple[float, float, float],
+    lenient: bool = False,
 ) -> list[tuple[int, float]]:
-    """Times and δ at which the run must only just go on, and at which it must stop."""
+    """Times and δ at which the run must only just go on, and at which it must stop.
+
+    With `lenient`, the margin is wider in a run so short that counting t from 1 would use it up.
+    """
     delta, name = settings[0], rule.conventions["threshold"]
 
     def crossing(side: int, excess: float = 0.0) -> int:
@@ -198,10 +193,11 @@ def _turns(
         # One history, with δ lowered until β lies just either side of its Z.
         lead = statistics[time] - rule.threshold(time, arms, *settings)
         slope = 2 if name == "paper" else 1
-        gaps = [_NEARNESS, -_NEARNESS] + [10 * _NEARNESS] * (name == "paper")
-        turns = [(time, float(f"{delta * np.exp(-(lead + gap) / slope):.3g}")) for gap in gaps]
+        rise = rule.threshold(time + 1, arms, *settings) - rule.threshold(time, arms, *settings)
+        gaps = [_NEARNESS, -_NEARNESS - rise * lenient] + [10 * _NEARNESS] * (name == "paper")
+        points = [(time, float(f"{delta * np.exp(-(lead + gap) / slope):.3g}")) for gap in gaps]
         # How much too early a run stops tells one mistake from another.
-        return turns + [(int(time * share), delta) for share in _EARLIER if name == "paper"]
+        return points + [(int(time * share), delta) for share in _EARLIER if name == "paper"]
     last = crossing(0) - 1
     if name == "mixture" and last < MAX_PULLS:
         state = rule.state(arms, history[: last + 1])
