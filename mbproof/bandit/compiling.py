@@ -9,8 +9,9 @@ from mbproof.numeric.jit import jit
 
 # The loop allocates nothing, and counting references to its arrays would cost as much as it does.
 OPTIONS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}}
-compiled = jit(**OPTIONS)  # can be called from Python
-helper = jit(**OPTIONS, no_cpython_wrapper=True)
+# Unless `forceinline` is given, a function takes it from whichever caller is compiled first.
+compiled = jit(**OPTIONS, forceinline=False)  # can be called from Python
+helper = jit(**OPTIONS, no_cpython_wrapper=True, forceinline=False)
 inlined = jit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)
 
 Floats = NDArray[np.float64]

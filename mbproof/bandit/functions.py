@@ -8,7 +8,7 @@ import itertools
 import math
 from collections import namedtuple
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -166,7 +166,7 @@ class _OwnFunction(Part):
         self.description = f"the {self.role} {name_of(self.function).replace(':', ' ', 1)}"
         self.is_interpreted = live or not is_jitted(self.function)
 
-    @property
+    @cached_property
     def prepared(self) -> _Prepared:
         if is_jitted(self.function):
             return _compile(self.function, self.compiled_step, self.description)
@@ -178,6 +178,9 @@ class _OwnFunction(Part):
 
     def state(self) -> tuple[Records, ...]:
         return np.zeros(1, _NOTE), *view_memory(self.known)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "prepared"}
 
     def _missing(self, *_: object) -> None:
         raise InputError(
@@ -194,8 +197,7 @@ class _OwnFunction(Part):
 
 def _view(kind: Any, memory: Memory, run: Record) -> Any:
     """Copies, which a function may keep or change."""
-    columns = memory[-2].copy()
-    time, leader = int(run["time"]), int(run["leader"])
+    columns, (time, leader, *_) = memory[-2].copy(), run.item()
     return kind(time, leader, memory[-3].copy(), columns[0], columns[1], columns[2])
 
 
@@ -203,14 +205,18 @@ class OwnSampling(_OwnFunction):
     role, compiled_step = "sampling", staticmethod(_choose)
 
     def constants(self) -> Memory:
-        return (np.random.default_rng() if self.prepared.needs_rng else None,)
+        # Passing a generator to compiled code takes microseconds, so it goes only where it is used.
+        is_used = self.prepared.needs_rng and not self.is_interpreted
+        return (np.random.default_rng() if is_used else None,)
 
     def consult(self, memory: Memory, loop: Loop) -> None:
-        rng, note, run, (call, view, *_) = memory[0], memory[1][0], loop.run, self.prepared
-        if rng is not None and not note["seeded"]:  # each run has a stream of its own
+        call, view, needs_rng, _ = self.prepared
+        (seeded, failed, returned), run = memory[1].item(), loop.run
+        rng = (memory[0] or loop.rng) if needs_rng else None
+        if rng is not None and not seeded:  # each run has a stream of its own
             seed = np.random.SeedSequence(loop.seed.entropy, spawn_key=(run["number"],))
-            rng.bit_generator.state, note["seeded"] = np.random.PCG64(seed).state, 1
-        arm = int(note["returned"]) if note["failed"] else call(_view(view, memory, run), rng)
+            rng.bit_generator.state, memory[1]["seeded"] = np.random.PCG64(seed).state, 1
+        arm = int(returned) if failed else call(_view(view, memory, run), rng)
         is_index = isinstance(arm, int | np.integer) and not isinstance(arm, bool)
         if not (is_index and 0 <= arm < self.known.arms):
             raise self._refusal(arm, f"an arm's index, from 0 to {self.known.arms - 1}", run)

@@ -28,10 +28,7 @@ from mbproof.numeric.jit import bind, jit
 NO_ARM = -1
 RUN = np.dtype(
     [
-        ("number", np.int64),  # of the run, in a simulation
         ("time", np.int64),
-        ("next_arm", np.int64),
-        ("answer", np.int64),  # NO_ARM unless the stopping rule says stop
         ("leader", np.int64),  # the arm with the highest mean; ties go to the lowest, as below
         ("runner_up", np.int64),
         ("neglected", np.int64),  # the arm with the fewest pulls
@@ -39,6 +36,9 @@ RUN = np.dtype(
             "blocker",
             np.int64,
         ),  # a rival that the leader does not beat; tested first next time
+        ("next_arm", np.int64),
+        ("answer", np.int64),  # NO_ARM unless the stopping rule says stop
+        ("number", np.int64),  # of the run, in a simulation
     ]
 )
 _STOPPING, _SAMPLING = 1, 2  # their places in `Parts`
@@ -107,6 +107,11 @@ class Loop:
     def run(self) -> Record:
         """The `RUN` record, whose fields Python reads and sets as `run["time"]`."""
         return self.runs[0]
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """For a rule's `consult`, which must seed it for each run."""
+        return np.random.default_rng()
 
     def play(self, choosing: bool = True) -> tuple[int, int]:
         """Go on until `draw` has no more pulls; return the next arm and the answer.

@@ -52,6 +52,10 @@ class Threshold:
 
     def bound(self, model: Model, which: str) -> float:
         """An upper bound on its constant; `which` is one of CONSTANTS."""
+        return float(self.enclosure(model).upper)
+
+    def enclosure(self, model: Model) -> Any:
+        """Rigorous `lower` and `upper` bounds on the least valid constant."""
         raise NotImplementedError
 
     def settings(self, rule: "Rule") -> str:
@@ -69,6 +73,9 @@ class _Paper(Threshold):
     def bound(self, model: Model, which: str) -> float:
         return constant_bound(model, which)
 
+    def enclosure(self, model: Model) -> Any:
+        return _constants(model).sharp
+
     def settings(self, rule: "Rule") -> str:
         return f"{super().settings(rule)}, α = {rule.alpha:g}"
 
@@ -81,10 +88,8 @@ class _Mixture(Threshold):
         offset = math.log(arms - 1) - math.log(rule.delta) + 2 * math.log(spread)
         return Terms(offset, penalties=True)
 
-    def bound(self, model: Model, which: str) -> float:
-        from mbproof.bounds.sharp import constants
-
-        return constants(model).spread.upper
+    def enclosure(self, model: Model) -> Any:
+        return _constants(model).spread
 
 
 class _Heuristic(Threshold):
@@ -176,11 +181,12 @@ class Rule:
         if not kind.field:
             return None
         given = getattr(self, kind.field)
-        for which in CONSTANTS:  # the sharp bound is slower to find
-            enough = kind.bound(model, which)
-            if given >= enough * (1 - _ENCLOSURE_WIDTH):
-                return None
-        return f"{kind.symbol} = {given:g} is below this model's bound of {enough:g}"
+        if given >= kind.bound(model, "explicit"):  # which spares a search for C*
+            return None
+        least = kind.enclosure(model)
+        if given >= max(least.lower, least.upper * (1 - _ENCLOSURE_WIDTH)):
+            return None
+        return f"{kind.symbol} = {given:.7g} is below this model's bound of {least.upper:.7g}"
 
 
 def make_rule(
@@ -239,9 +245,13 @@ def constant_bound(model: Model, which: str = "explicit") -> float:
         nearest = to_float(exact)
         too_low = sign_of(exact - Fraction(nearest)) > 0
         return math.nextafter(nearest, math.inf) if too_low else nearest
+    return float(_constants(model).sharp.upper)
+
+
+def _constants(model: Model) -> Any:
     from mbproof.bounds.sharp import constants
 
-    return constants(model).sharp.upper
+    return constants(model)
 
 
 def real_number(name: str, value: Any) -> float:

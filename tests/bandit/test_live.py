@@ -123,3 +123,8 @@ def test_rewards_in_any_numeric_form():
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         TrackAndStop(**{"family": FAMILY, "arms": 3, "delta": 0.05} | settings)
+
+
+def test_a_constant_just_below_the_least_has_no_guarantee():
+    assert Rule(0.1, constant=2.0).why_unproved(CHANNEL) is None
+    assert "C = 1.9999 is below" in Rule(0.1, constant=1.9999).why_unproved(CHANNEL)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mbproof.bandit.arms.divergence import conjugate_at, find_cell, pooled_divergences
-from mbproof.bandit.compiling import Floats, Integers, Memory, Record, Records, helper, inlined
+from mbproof.bandit.compiling import Floats, Integers, Memory, Record, Records, inlined
 from mbproof.bandit.loop import Part
 
 LIMB_BITS = 30
@@ -67,7 +67,7 @@ def _count(known: Memory, run: Record, pulled: int, reward: int) -> bool:
     return True
 
 
-@helper
+@inlined
 def statistic(cells: Floats, leader: Record, rival: Record) -> float:
     """Z of the leader against a rival."""
     if leader.mean == rival.mean:

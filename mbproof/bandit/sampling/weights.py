@@ -12,7 +12,8 @@ import math
 import numpy as np
 
 from mbproof.bandit.arms.divergence import INVERSE_WIDTH, pooled_divergences
-from mbproof.bandit.compiling import Floats, Records, compiled, helper, inlined
+from mbproof.bandit.compiling import OPTIONS, Floats, Records, helper, inlined
+from mbproof.numeric.jit import jit
 
 # The search's record of a rival b.
 _SEARCH = np.dtype(
@@ -142,7 +143,7 @@ def _furthest_behind(arms: Records, search: Records, time: int) -> tuple[int, fl
     return choice, first - second
 
 
-@compiled
+@jit(**OPTIONS, forceinline=True)
 def track(
     cells: Floats,
     arms: Records,
