@@ -4,6 +4,7 @@ The tail is not monotone in n, so every n is examined up to a horizon from which
 """
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -84,23 +85,24 @@ def plan_steps(
     fitting = event.tops()
     tops = sorted({max(top for top in fitting if top <= 4**k) for k in range(2, 10)})
     for top in tops:
-        budget = USUAL_WORK if top in (tops[0], event.top) else USUAL_WORK / 10
         try:
-            lows, highs = float_tails(chain, event, top, level.lower, budget, progress)
+            lows, highs = float_tails(chain, event, top, level.lower, USUAL_WORK, progress)
         except TooMuchWork:
             if top == tops[0]:
                 raise
-            continue
+            break
         unproved = (np.flatnonzero(highs > level.lower) + 1).tolist()
         if not unproved or lows[unproved[-1] - 1] > level.upper:
             break
         event = Event.of(chain.model.exact_f, unproved[-1], mean, -1 if lower else 1)
+    # Off a lattice, an enclosure with fewer digits would say no more than the walk has.
+    options: dict[str, Any] = {"lower": lower, "digits": 30, "wider": tops[0] == event.top}
     for n in reversed(unproved):
         if lows[n - 1] > level.upper:
             return n + 1, True
         try:
             tail = tail_probability(
-                chain.model, n, mean, chain.theta, chain.law or STATIONARY, lower=lower
+                chain.model, n, mean, chain.theta, chain.law or STATIONARY, **options
             )
         except InputError:
             return n + 1, False

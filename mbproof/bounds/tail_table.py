@@ -88,7 +88,7 @@ class SumTable:
         """
         chain = Chain(self.model, theta)
         if chain.why_irrational is None:
-            return self.weights * Fraction(1, self.denominator)
+            return np.asarray(self.weights * Fraction(1, self.denominator))
         return with_enough_bits(lambda: self._tilted(chain), TABLE_BITS + 32)
 
     def tails(self, theta: object = 0, *, lower: bool = False) -> Array:
@@ -191,7 +191,7 @@ def _tables(chain: Chain, n: int, first: int) -> Iterator[SumTable]:
         if event.doubt and any(b - a <= event.doubt for a, b in pairwise(keys)):
             raise InputError("two sums of rewards are too close to order; write f more simply")
         sums = tuple(settle(excesses[key] + length * least) for key in keys)
-        weights = np.frompyfunc(int if exact else arb, 1, 1)(law).transpose(1, 0, 2)
+        weights = np.vectorize(int if exact else arb, otypes=[object])(law).transpose(1, 0, 2)
         yield SumTable(model, length, sums, weights, chain.denominator**length if exact else 1)
 
 

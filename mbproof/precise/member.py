@@ -68,7 +68,7 @@ class BallMember:
         # Where the quick route has just failed, it would fail again so close by.
         guess = near._guess_at(theta) if near and not near._is_quick else None
         quick = None if guess else self._quick_root(root)
-        self._is_quick = quick is not None
+        self._is_quick: bool = quick is not None
         if quick is None:
             self.perron = self._careful(guess, root)
         self.root: arb = self.perron.root if quick is None else quick

@@ -86,7 +86,9 @@ def study_tail(
     if study.n is None:
         return study
     encloses_first = exact is None and (n is None or n > _LONG_PATH)
-    options = {"digits": digits, "progress": progress}
+    # If planning already ran out of work at this n, more would hardly narrow the tail.
+    effort = 0.1 if n is None and plan and plan.by_tail and not plan.is_least else 1
+    options = {"digits": digits, "effort": effort, "progress": progress}
     try:
         tail = study.tail_at(study.n, exact=False if encloses_first else exact, **options)
         study = replace(study, tail=tail)

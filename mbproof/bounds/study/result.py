@@ -145,7 +145,8 @@ class Study(Described):
 
             title = self.model.name, _as_typed(self.theta), self._start
             event = f"{'≤' if self.lower else '≥'} {_as_typed(self.mean)}"
-            draw_tail(figure, *logarithms(), self.plan and _log10(self.plan.delta), title, event)
+            log_delta = _log10(self.plan.delta) if self.plan else None
+            draw_tail(figure, *logarithms(), log_delta, title, event)
 
         caption = "The tail and its bounds after n steps, and each bound's ratio to the tail."
         return Figure("tail", caption, draw, (7.4, 3.7))
