@@ -205,20 +205,19 @@ def rows() -> Iterator[Row]:
         require_agreement(as_tables(ours()), theirs(), digits)
         task = f"precise `member`, {size} states, {digits:,} digits"
         yield race(task, "the same from `acb_mat.eig`", ours, theirs)
-    for size in (12, 40):
-        model = dense_model(size)
-        yield checked_race(
-            f"precise `kl_rate`, {size} states",
-            "`acb_mat.eig` twice",
-            partial(fresh, model, 50, "kl_rate", THETA, -THETA),
-            partial(flint_kl_rate, model, 50),
-        )
-        yield checked_race(
-            f"precise `kl_mean`, {size} states",
-            "`findroot` on `acb_mat.eig`",
-            partial(fresh, model, 50, "kl_mean", "0.8", "0.3"),
-            partial(secant_kl_mean, model, 50),
-        )
+    model = dense_model(40)
+    yield checked_race(
+        "precise `kl_rate`, 40 states",
+        "`acb_mat.eig` twice",
+        partial(fresh, model, 50, "kl_rate", THETA, -THETA),
+        partial(flint_kl_rate, model, 50),
+    )
+    yield checked_race(
+        "precise `kl_mean`, 40 states",
+        "`findroot` on `acb_mat.eig`",
+        partial(fresh, model, 50, "kl_mean", "0.8", "0.3"),
+        partial(secant_kl_mean, model, 50),
+    )
     for size, means in (
         (2, ["0.5", *(f"0.{k}" for k in range(45, 34, -1))]),
         (6, ["0.5", "0.45", "0.44", "0.42", "0.4"]),

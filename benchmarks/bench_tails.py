@@ -82,7 +82,6 @@ def rows() -> Iterator[Row]:
         ("3 states", three, 2000, "1"),
         ("10 states", _random(10), 300, "6/5"),
         ("40 states", _random(40), 60, "6/5"),
-        ("rewards 0, 0.1234, 1", Model(three.exact_P, [0, 0.1234, 1]), 25, "1/2"),
     ):
         found = {}
         ours = best_time(

@@ -188,7 +188,7 @@ def _tables(chain: Chain, n: int, first: int) -> Iterator[SumTable]:
             excesses[new] = excesses[new - last] + rewards[last] - least
         if length < first:
             continue
-        if event.doubt and any(b - a <= event.doubt for a, b in pairwise(keys)):
+        if event.margin and any(b - a <= event.margin for a, b in pairwise(keys)):
             raise InputError("two sums of rewards are too close to order; write f more simply")
         sums = tuple(settle(excesses[key] + length * least) for key in keys)
         weights = np.vectorize(int if exact else arb, otypes=[object])(law).transpose(1, 0, 2)
@@ -219,12 +219,12 @@ def table_tail(
     sums, law = [0], _array(start)[:, None, None]
     for done in range(event.n):
         # Sums that can no longer reach the target are dropped.
-        first = bisect_left(sums, event.target - event.doubt - (event.n - done) * max(event.keys))
+        first = bisect_left(sums, event.target - event.margin - (event.n - done) * max(event.keys))
         sums, law = _next_law(matrix, event.keys, sums[first:], law[:, :, first:])
         progress(done + 1, event.n)
     misses = [total - event.target for total in sums]
-    sure = np.array([miss == 0 or miss > event.doubt for miss in misses], dtype=bool)
-    ambiguous = np.array([0 < abs(miss) <= event.doubt for miss in misses], dtype=bool)
+    sure = np.array([miss == 0 or miss > event.margin for miss in misses], dtype=bool)
+    ambiguous = np.array([0 < abs(miss) <= event.margin for miss in misses], dtype=bool)
     return law[:, :, sure].sum(), law[:, :, ambiguous].sum()
 
 

@@ -133,9 +133,9 @@ class _Tail:
     def trivial(self) -> int | None:
         """1 or 0 for a mean that every reward reaches, or none does."""
         event = self.event
-        if event.target == 0 or event.target < -event.doubt:
+        if event.target == 0 or event.target < -event.margin:
             return 1
-        return 0 if event.target > event.n * max(event.keys) + event.doubt else None
+        return 0 if event.target > event.n * max(event.keys) + event.margin else None
 
     def rational(self, budget: float) -> Fraction | None:
         """None if over budget or ambiguous."""

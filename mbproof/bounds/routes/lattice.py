@@ -34,14 +34,14 @@ class Lattice:
 class Event:
     """The event that n of the `keys`, the least of which is 0, sum to `target` or more.
 
-    A sum that misses the target by 1 to `doubt` may lie on either side. `doubt` is 0 for rational
+    A sum that misses the target by 1 to `margin` may lie on either side. `margin` is 0 for rational
     data, and otherwise so small that only a hidden identity between irrationals reaches it.
     """
 
     n: int
     keys: tuple[int, ...]
     target: int
-    doubt: int
+    margin: int
 
     @classmethod
     def of(cls, rewards: Sequence[Exact], n: int, mean: Exact, sign: int) -> "Event":
@@ -71,8 +71,11 @@ class Event:
         errors = [k * top - step * span for k, step in zip(self.keys, self.steps(top), strict=True)]
         least, most = min(errors), max(errors)
         for n in lengths:
-            doubt = self.doubt * top if least or most or n * level % span else 0
-            yield -((doubt - n * (level - most)) // span), -((n * (least - level) - doubt) // span)
+            margin = self.margin * top if least or most or n * level % span else 0
+            yield (
+                -((margin - n * (level - most)) // span),
+                -((n * (least - level) - margin) // span),
+            )
 
     def on_lattice(self, top: int) -> Lattice:
         return Lattice(self.steps(top), *next(self.thresholds(top, [self.n])))
