@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from mbproof.errors import InputError as InputError
     from mbproof.exact import ExactFamily as ExactFamily
     from mbproof.inference.comparison import compare_arms as compare_arms
+    from mbproof.inference.comparison.result import Comparison as Comparison
     from mbproof.inference.interval import MeanInterval as MeanInterval
     from mbproof.inference.interval import mean_interval as mean_interval
-    from mbproof.inference.result import Comparison as Comparison
     from mbproof.model import Model as Model
     from mbproof.model import load as load
     from mbproof.numeric import Family as Family
@@ -42,7 +42,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Allocation": "bandit.allocation",
     "Check": "report.verdict",
-    "Comparison": "inference.result",
+    "Comparison": "inference.comparison.result",
     "ExactFamily": "exact",
     "Family": "numeric",
     "InputError": "errors",

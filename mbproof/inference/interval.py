@@ -108,6 +108,11 @@ class MeanInterval(Described):
             Bullets(assumptions(self.chain, f"of order {self.chain.order}")),
         ]
 
+    def __str__(self) -> str:
+        from mbproof.report.renderers.terminal import plain
+
+        return plain(self.describe(), 100)
+
 
 def interval_of(chain: UnknownChain, counts: NDArray[Any], delta: float) -> MeanInterval:
     lower, upper, estimate, is_empty = (x.item() for x in chain.bounds(counts, delta))

@@ -7,6 +7,7 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,7 +88,6 @@ def test_each_arm_pays_its_share_of_delta_and_of_the_tests():
 
 def test_arrays_lists_and_frames_agree():
     expected = [arm["lower"] for arm in compare_arms(ARMS, F).to_dict()["arms"]]
-    pd = pytest.importorskip("pandas")
     long = pd.DataFrame(ARMS).melt()
     with pytest.raises(InputError, match="group a long table by arm"):
         compare_arms(long, F)
@@ -180,7 +180,6 @@ def test_a_drifting_arm_gets_no_answer_and_the_place_is_named():
     assert parts.arms[0].drifts_from.endswith("of trajectory 2")
     named = compare_codes({"b": drifting}, UnknownChain(F), 0.05, Goal(), place=lambda a, i: "May")
     assert named.to_dict()["arms"][0]["drifts_from"] == "May"
-    pd = pytest.importorskip("pandas")
     daily = pd.Series(drifting, pd.date_range("1990-05-01", periods=len(drifting)))
     assert re.fullmatch(r"2009-\d\d-\d\d", compare_arms({"b": daily[::-1]}, F).arms[0].drifts_from)
 

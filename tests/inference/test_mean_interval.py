@@ -7,6 +7,7 @@ from collections import Counter
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,7 +50,6 @@ def test_every_form_of_the_states_gives_the_same_interval(states, f):
 
 
 def test_series_keep_their_gaps_their_order_and_their_names():
-    pd = pytest.importorskip("pandas")
     states = ["down", "down", "up", "up", "down", None, "down", "up"]
     for kind in (object, "string", "category"):
         assert mean_interval(pd.Series(states, dtype=kind), pd.Series(UP)).counts.tolist() == STEPS

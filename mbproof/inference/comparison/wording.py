@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.inference.arms import Arm
 from mbproof.inference.chain import UnknownChain
+from mbproof.inference.comparison.arms import Arm
+from mbproof.inference.comparison.outlook import ends_of, seen_paths
 from mbproof.inference.decision import Goal
 from mbproof.inference.interval import assumptions, binding_traps, shown, trap_clause
-from mbproof.inference.outlook import ends_of, seen_paths
 from mbproof.report.blocks import Figure, Strong, Table, Text
 from mbproof.report.numbers import number, number_text
 

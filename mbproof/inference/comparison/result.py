@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from mbproof.inference import wording
-from mbproof.inference.arms import Arm, json_name
 from mbproof.inference.chain import UnknownChain
+from mbproof.inference.comparison import wording
+from mbproof.inference.comparison.arms import Arm, json_name
+from mbproof.inference.comparison.outlook import ends_of, further_steps
 from mbproof.inference.decision import Goal
 from mbproof.inference.interval import MeanInterval
-from mbproof.inference.outlook import ends_of, further_steps
 from mbproof.report.blocks import Block, Bullets, Figure, Paragraph
 from mbproof.report.described import Described
 
@@ -158,6 +158,11 @@ class Comparison(Described):
             assumed = Bullets(wording.assumed(self.arms, self.chain))
             blocks += [Paragraph("The intervals assume that:"), assumed, self.figure]
         return blocks
+
+    def __str__(self) -> str:
+        from mbproof.report.renderers.terminal import plain
+
+        return plain(self.describe(), 100)
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.arms)}: {self.status}, best={self.best!r}>"

@@ -6,13 +6,13 @@ from numbers import Integral
 from typing import Any
 
 from mbproof.errors import InputError, quoted
-from mbproof.inference.arms import study_arm
 from mbproof.inference.assumptions import split_delta
 from mbproof.inference.chain import UnknownChain
+from mbproof.inference.comparison.arms import study_arm
+from mbproof.inference.comparison.result import Comparison
 from mbproof.inference.counting import as_codes, encode, in_time_order, is_trajectory
 from mbproof.inference.decision import Goal
 from mbproof.inference.options import read_delta
-from mbproof.inference.result import Comparison
 from mbproof.model.entries import as_list
 
 
