@@ -37,6 +37,7 @@ class Examination(NamedTuple):
     drift_evidence: float
     threshold: float
     change: int | None  # if it drifts, the position in the codes where it changes most clearly
+    changes_often: bool  # whether many changes explain the steps better than one
 
     @property
     def drifts(self) -> bool:
@@ -70,23 +71,38 @@ def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
     by_earlier_state = longer.reshape(size, -1, size)[:, chain.context_codes]
     order_evidence = log_evidence(by_earlier_state, chain.next_states).item()
 
-    # Half of the prior is on one change, and half on changes at each multiple of a power of two.
+    # Half of the prior is on one change, and a quarter on each way of grouping blocks of time.
     before = history[np.searchsorted(times, changes)]
-    by_change = log_evidence(np.stack([before, history[-1] - before], axis=1), chain.next_states)
-    terms = list(by_change + _log_weight(np.log2(changes) // 1) - math.log(_CHANGES_PER_OCTAVE))
+    by_change = _evidence_against_rest(before, history[-1], chain)
+    weights = _log_weight(np.log2(changes) // 1) - math.log(2 * _CHANGES_PER_OCTAVE)
+    blocks, by_length = {}, {}
     while block < len(codes):
-        parts = np.diff(history[(times % block == 0) | (times == len(codes))], axis=0)
-        terms.append(log_evidence(parts, chain.next_states) + _log_weight(math.log2(block)))
+        blocks[block] = np.diff(history[(times % block == 0) | (times == len(codes))], axis=0)
+        groupings = blocks[block], _by_recent_reward(blocks[block], chain)
+        either = np.logaddexp(*(log_evidence(tables, chain.next_states) for tables in groupings))
+        by_length[block] = either + _log_weight(math.log2(block)) - math.log(4)
         block *= 2
-    drift_evidence = float(np.logaddexp.reduce(terms)) - math.log(2) if terms else 0.0
+    once, often = (np.logaddexp.reduce(t) for t in (by_change + weights, [*by_length.values()]))
+    drift_evidence = float(np.logaddexp(once, often)) if len(changes) else 0.0
 
     # Drift can mimic a longer memory and the reverse, so the stronger evidence names the fault.
     threshold, change = -math.log(level), None
     if drift_evidence >= max(threshold, order_evidence):
-        best = int(by_change.argmax())
-        start, stop = np.r_[0, changes, len(codes)][[best, best + 2]].tolist()
-        change = _locate_change(chain, codes, start, stop, before[best], history[-1] - before[best])
-    return Examination(chain, history, order_evidence, drift_evidence, threshold, change)
+        if often > once:
+            block = max(by_length, key=by_length.__getitem__)
+            odd = int(_evidence_against_rest(blocks[block], history[-1], chain).argmax())
+            start, stop, after = (odd - 1) * block, (odd + 1) * block, blocks[block][odd]
+        else:
+            best = int(by_change.argmax())
+            start, stop = np.r_[0, changes, len(codes)][[best, best + 2]].tolist()
+            after = history[-1] - before[best]
+        change = _locate_change(chain, codes[:stop], start, history[-1] - after, after)
+    evidences = order_evidence, drift_evidence
+    return Examination(chain, history, *evidences, threshold, change, bool(often > once))
+
+
+def _evidence_against_rest(parts: Counts, whole: Counts, chain: UnknownChain) -> Floats:
+    return log_evidence(np.stack([parts, whole - parts], axis=1), chain.next_states)
 
 
 def log_evidence(tables: Counts, allowed: Mask) -> Floats:
@@ -126,18 +142,30 @@ def _log_weight(octave: Any) -> Any:
 
 
 def _locate_change(
-    chain: UnknownChain, codes: Codes, start: int, stop: int, before: Counts, after: Counts
+    chain: UnknownChain, codes: Codes, start: int, before: Counts, after: Counts
 ) -> int:
-    """The position in that range that best parts steps like `before` from steps like `after`."""
+    """The position from `start` on that best parts steps like `before` from steps like `after`."""
     size, start = len(chain.states), max(start, chain.order)
     earlier, later = (
         np.log((t + 0.5) / (t + 0.5).sum(axis=1, keepdims=True)) for t in (before, after)
     )
     scores = np.zeros((size**chain.order, size))
     scores[chain.context_codes] = earlier - later
-    run = [codes[start - lag : stop - lag] for lag in range(chain.order, -1, -1)]
+    run = [codes[start - lag : len(codes) - lag] for lag in range(chain.order, -1, -1)]
     counted = np.flatnonzero(np.min(run, axis=0) > GAP)
     if not len(counted):
         return start
     gains = scores.reshape((size,) * len(run))[*(states[counted] for states in run)]
     return start + int(counted[np.r_[0, gains[:-1].cumsum()].argmax()])
+
+
+def _by_recent_reward(blocks: Counts, chain: UnknownChain) -> Counts:
+    """Two tables: the blocks that follow a block of above-average reward, and the others.
+
+    Slow hidden regimes show here long before they pay for a table for each block.
+    """
+    ranks = np.unique(np.array(chain.rewards, float), return_inverse=True)[1]
+    steps, scores = blocks.sum(axis=(1, 2)), blocks.sum(axis=1) @ ranks
+    is_high = scores * steps.cumsum().astype(float) > scores.cumsum().astype(float) * steps
+    after_high = blocks[1:][is_high[:-1]].sum(axis=0)
+    return np.stack([after_high, blocks.sum(axis=0) - after_high])

@@ -61,7 +61,7 @@ class UnknownChain:
 
         # Only the closed class of the allowed steps bears on the mean.
         recurrent = _closed_class(self.allowed, self.states)
-        self.recurrent: Mask = recurrent[self.contexts].all(axis=1)
+        self.recurrent: Mask = np.asarray(recurrent[self.contexts].all(axis=1))
         self._sources, self._states = np.nonzero(self.next_states & self.recurrent[:, None])
         renumbered = np.cumsum(self.recurrent) - 1
         targets = self.successors[self._sources, self._states]

@@ -47,7 +47,8 @@ def in_time_order(series: Any) -> Any:
     steps = np.diff(series.index.asi8)
     if series.index.hasnans or not steps.all():
         raise InputError("the index has missing or repeated times; keep one row for each time")
-    if (steps != steps[0]).any() and not getattr(series.index, "inferred_freq", None):
+    has_calendar_step = hasattr(index, "tz") and getattr(index, "freq", None) is not None
+    if (steps != steps[0]).any() and not has_calendar_step:
         raise InputError(
             f"the times are unevenly spaced, as after {series.index[steps.argmax()]}; mark the "
             "gaps with .asfreq(step), or give .to_numpy() if each row does follow the last"
@@ -93,7 +94,7 @@ def _encode_array(array: NDArray[Any], lookup: _Lookup) -> Codes:
     codes = np.full(len(flat), GAP, np.int8)
     for start in range(0, len(flat), _CHUNK):
         values, part = flat[start : start + _CHUNK], codes[start : start + _CHUNK]
-        seen: Any = ~values.mask if np.ma.is_masked(values) else slice(None)
+        seen: Any = ~np.ma.getmaskarray(values) if np.ma.is_masked(values) else slice(None)
         part[seen] = _encode_values(np.asarray(values)[seen], lookup)
     if array.ndim == 1:
         return codes

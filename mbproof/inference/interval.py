@@ -97,7 +97,8 @@ class MeanInterval(Described):
         """The interval, why it may be wide, and what it assumes."""
         estimate, ends = shown(self)
         claim = ("The stationary mean is in ", ends, " at δ = ", number(self.delta))
-        basis = (". The estimate is ", estimate, ", from ", number(self.steps), " steps.")
+        unit = " step." if self.steps == 1 else " steps."
+        basis = (". The estimate is ", estimate, ", from ", number(self.steps), unit)
         notes = [f"The intersection is empty: {EMPTY}."] if self.is_empty else []
         if traps := binding_traps(self):
             notes.append(f"The chain has {trap_clause(traps)}.")
@@ -116,7 +117,7 @@ class MeanInterval(Described):
 
 def interval_of(chain: UnknownChain, counts: NDArray[Any], delta: float) -> MeanInterval:
     lower, upper, estimate, is_empty = (x.item() for x in chain.bounds(counts, delta))
-    return MeanInterval(lower, upper, estimate, delta, is_empty, counts, chain)
+    return MeanInterval(lower, upper, estimate, delta, bool(is_empty), counts, chain)
 
 
 def shown(result: MeanInterval) -> tuple[Math, Math]:

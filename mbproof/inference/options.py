@@ -41,8 +41,10 @@ def read_rewards(f: Any) -> dict[Hashable, Fraction]:
     rewards = {}
     for state, reward in named.items():
         nearest = read_real(f"the reward of state {quoted(state)}", reward)
-        exact = reward.item() if isinstance(reward, np.integer) else reward
-        rewards[state] = Fraction(exact if isinstance(exact, Rational | Decimal) else nearest)
+        if isinstance(reward, Rational):
+            rewards[state] = Fraction(int(reward.numerator), int(reward.denominator))
+        else:
+            rewards[state] = Fraction(reward if isinstance(reward, Decimal) else nearest)
     return rewards
 
 
@@ -60,7 +62,7 @@ def read_allowed(allowed: Any, states: tuple[Hashable, ...]) -> Mask:
     matrix = read_table(allowed, states, "allowed")
     if matrix.shape != (size, size):
         raise InputError(f"allowed must be {size} by {size} like f, not of shape {matrix.shape}")
-    return matrix > 0
+    return np.asarray(matrix > 0)
 
 
 def read_table(table: Any, states: tuple[Hashable, ...], what: str) -> Any:

@@ -174,7 +174,7 @@ def test_a_drifting_arm_gets_no_answer_and_the_place_is_named():
     drifting = np.r_[channel(0.5, 7000), channel(0.75, 5000, 1)]
     result = compare_arms({"a": ARMS["a"], "b": drifting}, F)
     assert (result.best, result.status) == (None, "refuted")
-    place = re.search(r"drifts from position ([\d,]+)", text(result))
+    place = re.search(r"drifts from position ([\d,]+), so", text(result))
     assert abs(int(place[1].replace(",", "")) - 7000) < 150
     parts = compare_arms({"b": [channel(0.5, 3000), channel(0.5, 3000, 2), drifting[6000:]]}, F)
     assert parts.arms[0].drifts_from.endswith("of trajectory 2")
@@ -184,9 +184,16 @@ def test_a_drifting_arm_gets_no_answer_and_the_place_is_named():
     assert re.fullmatch(r"2009-\d\d-\d\d", compare_arms({"b": daily[::-1]}, F).arms[0].drifts_from)
 
 
-def test_slow_regimes_that_come_and_go_are_not_taken_for_a_longer_memory():
-    chances = np.resize(np.repeat([0.4, 0.6], 2000), 400_000)
-    assert compare_arms([np.random.default_rng(0).random(400_000) < chances], F).arms[0].drifts_from
+@pytest.mark.parametrize(("rate", "steps"), [(0.005, 5000), (0.0005, 400_000)])
+def test_hidden_regimes_that_come_and_go_are_caught(rate, steps):
+    chances = np.where(ref.sample(ref.two_state(rate, rate), steps), 0.7, 0.4)
+    result = compare_arms(np.random.default_rng(1).random(steps + 1) < chances, F)
+    assert result.status == "refuted" and "changes more than once" in text(result)
+
+
+def test_a_short_spell_in_a_long_log_is_found():
+    spell = np.r_[channel(0.9, 60_000), channel(0.3, 600, 1), channel(0.9, 40_000, 2)]
+    assert abs(compare_arms(spell, F).arms[0].examinations[-1].change - 60_000) < 50
 
 
 def test_true_chains_raise_few_alarms():
@@ -226,6 +233,7 @@ def test_the_figure_ends_at_the_intervals_and_names_stay_text():
     last = result.arms[0].narrowing()[:, -1]
     assert last == pytest.approx([20_000, found.lower, found.upper, found.estimate])
     assert result.figure.image("png").startswith(b"\x89PNG")
+    assert compare_arms([[], []], F).figure.image("png").startswith(b"\x89PNG")
     assert "$a_{" not in latex(result.describe()[:-1], "x").text
 
 

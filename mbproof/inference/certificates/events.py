@@ -34,4 +34,4 @@ def deviation_bound(squares: Floats, largest: Floats, delta: float) -> Floats:
     total = wealths.sum(axis=1)
     by_mixture = (by_best_bet - np.log(total) * total / (wealths * _BETS).sum(axis=1)) * INFLATE
     holds = np.exp(by_mixture[:, None] * _BETS - costs).sum(axis=1) >= 1
-    return np.where(holds, by_mixture, by_best_bet)
+    return np.asarray(np.where(holds, by_mixture, by_best_bet))

@@ -58,7 +58,7 @@ def likelihood_bounds(fit: Fit, rewards: Floats, allowed: Mask, budget: Floats) 
         at = table, target = np.nonzero(which_tables[:, None] & which)
         if len(table):
             floors = (1 - complements - EPSILON) * (complements < 1 - caps / 100)
-            known = (array[table] for array in (seen_rows, fit.totals, caps, floors.clip(0)))
+            known = seen_rows[table], fit.totals[table], caps[table], floors[table].clip(0)
             problems = _Problems(*known, targets[target], budget[table], leak[table], fitted[at])
             found = _search(problems, allowed, prices[at], values[at], tolerance, rounds)
             bounds[at], prices[at], values[at] = np.fmin(bounds[at], found[0]), *found[1:]
@@ -74,7 +74,7 @@ def likelihood_bounds(fit: Fit, rewards: Floats, allowed: Mask, budget: Floats) 
 
     # With floors the search is no longer sure to converge, so it only polishes. It is skipped
     # if a state was never left, since a trap leaves the others no floor.
-    is_linked = (fit.totals > fit.counts.diagonal(0, 1, 2)).all(axis=1)
+    is_linked = np.asarray((fit.totals > fit.counts.diagonal(0, 1, 2)).all(axis=1))
     tighten(is_linked, ~is_cap & ~is_end, _CAP_TOLERANCE, _MAX_ROUNDS)
     tighten(is_linked, ~is_end, _CAP_TOLERANCE, _FEW_ROUNDS)
     tighten(is_linked, is_end, _END_TOLERANCE, 2 * _FEW_ROUNDS)
@@ -124,7 +124,8 @@ def _search(
             break
         if not goes_on.all():
             problems = _Problems(*(field[goes_on] for field in problems))
-            pending, pair, price, values = (a[goes_on] for a in (pending, pair, price, values))
+            pending = pending[goes_on]
+            pair, price, values = pair[goes_on], price[goes_on], values[goes_on]
     return best, best_price, best_values
 
 

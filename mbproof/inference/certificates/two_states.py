@@ -47,4 +47,4 @@ def _best_shift(moves: Floats, stays: Floats, budget: Floats) -> Floats:
         slope = shift * (stays / ((moves + signed) * (totals + signed))).sum(axis=0)
         power = np.fmax(slope * (exits - shift) * z / cost, 0.3)
         z = np.minimum(z * np.minimum((budget / cost) ** (1 / power), 100), 30)
-    return np.minimum(-exits * np.expm1(-z), exits)
+    return np.asarray(np.minimum(-exits * np.expm1(-z), exits))

@@ -38,7 +38,7 @@ def variance_radius(fit: Fit, allowed: Mask, budget: Floats, delta: float) -> Fl
     largest = ((np.abs(increments[:, 0]) + reach[:, 3:]) * allowed.ravel()).max(axis=1) + blur
     deviation = deviation_bound(steps * spread**2 * INFLATE, largest * INFLATE, delta)
     radius = np.minimum(deviation / steps + imbalance, by_rows_alone)
-    return (radius + 2 * fit.residual * (1 + largest_error)) * INFLATE
+    return np.asarray((radius + 2 * fit.residual * (1 + largest_error)) * INFLATE)
 
 
 def _blur(fit: Fit) -> Floats:

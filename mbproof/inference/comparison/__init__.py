@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
-from mbproof.errors import InputError, quoted
+from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.inference.assumptions import split_delta
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison.arms import study_arm
 from mbproof.inference.comparison.result import Comparison
 from mbproof.inference.counting import as_codes, encode, in_time_order, is_trajectory
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import MAX_ARMS, Goal
 from mbproof.inference.options import read_delta
 from mbproof.model.entries import as_list
 
@@ -135,6 +135,7 @@ def _by_name(arms: Any, chain: UnknownChain) -> dict[Hashable, Any]:
         arms = as_list(arms, "arms")
     if len(arms) and not is_trajectory(next(iter(arms)), chain.states):
         return {getattr(arms, "name", None) or 0: arms}
+    require_at_most("arms", len(arms), MAX_ARMS, "each row is an arm, so transpose a table")
     return dict(arms.items() if hasattr(arms, "items") else enumerate(arms))
 
 

@@ -26,7 +26,8 @@ class Arm:
         """Why the arm has no interval, as a clause."""
         first, last = self.examinations[0].chain.order, self.examinations[-1].chain.order
         if self.drifts_from is not None:
-            return f"it drifts from {self.drifts_from}, so no one chain fits all of it"
+            again = " and changes more than once" if self.examinations[-1].changes_often else ""
+            return f"it drifts from {self.drifts_from}{again}, so no one chain fits all of it"
         if not self.examinations[-1].passes:
             orders = f"order {last}" if first == last else f"every order from {first} to {last}"
             return f"the data refute {orders}, so it has a longer memory or a hidden state"

@@ -71,8 +71,8 @@ def further_steps(intervals: Sequence[MeanInterval], goal: Goal) -> list[int] | 
 def _recurring_steps(interval: MeanInterval) -> Floats:
     """The counts, less the rows that the fitted chain leaves for good."""
     paths, is_visited = seen_paths(interval), interval.counts.any(axis=1)
-    is_transient = (paths & ~paths.T & is_visited).any(axis=1)
-    return np.where(is_transient[:, None], 0.0, interval.counts)
+    is_transient = (paths & ~paths.T & is_visited).any(axis=1, keepdims=True)
+    return np.where(is_transient, 0.0, interval.counts)
 
 
 def _two_digits(steps: float) -> int:

@@ -65,7 +65,8 @@ def findings(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
     for arm in arms:
         first, order = arm.examinations[0], arm.interval.chain.order
         if arm.fault:
-            advice = " Compare the parts before and after it separately." if arm.drifts_from else ""
+            is_once = arm.drifts_from and not arm.examinations[-1].changes_often
+            advice = " Compare the parts before and after it separately." if is_once else ""
             notes.append(f"Arm {arm.name} has no interval: {arm.fault}.{advice}")
         elif order > chain.order:
             refuted = _listed(map(str, range(chain.order, order)))
@@ -96,7 +97,7 @@ def obstacles(arms: Sequence[Arm], goal: Goal, steps: dict[Hashable, int] | None
     """Why a comparison is undecided, and what would settle it."""
     ends = ends_of([arm.interval for arm in arms])
     decision = goal.decide(*ends)
-    leader, rival = arms[decision.leader], arms[decision.rival]
+    leader, rival = arms[int(decision.leader)], arms[int(decision.rival)]
     by_more = f" by more than {number_text(goal.epsilon)}" if goal.epsilon else ""
     notes = [f"The intervals of {leader.name} and {rival.name} overlap{by_more}."]
     worst, best = goal.oriented(ends[0], ends[1])
@@ -108,7 +109,10 @@ def obstacles(arms: Sequence[Arm], goal: Goal, steps: dict[Hashable, int] | None
     if steps is not None:
         needs = _listed(f"{count:,} more steps of {name}" for name, count in steps.items() if count)
         estimate = f"Estimate: about {needs} would settle it, if the fitted chains are true."
-        return [*notes, estimate, *trap_notes(blocking)]
+        traps = trap_notes(blocking)
+        if not traps and sum(steps.values()) > 30 * sum(arm.interval.steps for arm in arms):
+            estimate += " That is rough, as the estimates are close; an epsilon would need fewer."
+        return [*notes, estimate, *traps]
     reasons = trap_notes(blocking) or [note for arm in blocking for note in _unlinked(arm)]
     tie = "The estimates are all but equal, so more steps may never settle it; an epsilon would."
     return notes + (reasons or [tie])
@@ -141,8 +145,9 @@ def assumed(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
 
 
 def figure(arms: Sequence[Arm], goal: Goal) -> Figure:
-    ranked = sorted(arms, key=lambda arm: arm.interval.estimate, reverse=not goal.minimize)
-    drawn = ranked[:_MOST_DRAWN]
+    hopes = goal.oriented(*ends_of([arm.interval for arm in arms])[:2])[1]
+    drawn = [arms[at] for at in np.argsort(-hopes, kind="stable")[:_MOST_DRAWN]]
+    drawn.sort(key=lambda arm: arm.interval.estimate, reverse=not goal.minimize)
 
     def draw(canvas: Any) -> None:
         from mbproof.report.figures.intervals import draw_intervals
@@ -151,12 +156,14 @@ def figure(arms: Sequence[Arm], goal: Goal) -> Figure:
         draw_intervals(
             canvas,
             [str(arm.name) for arm in drawn],
-            [i and (i.lower, i.upper, i.estimate) for i in intervals],
+            [(i.lower, i.upper, i.estimate) if i else None for i in intervals],
             [None if arm.fault else arm.narrowing() for arm in drawn],
         )
 
     which = (
-        "Each arm's interval" if drawn == ranked else f"The {len(drawn)} leading arms' intervals"
+        "Each arm's interval"
+        if len(drawn) == len(arms)
+        else f"The {len(drawn)} leading arms' intervals"
     )
     return Figure("intervals", f"{which}, now and as the steps arrived. Dots mark estimates.", draw)
 

@@ -37,7 +37,8 @@ def draw_intervals(
     now.spines["left"].set_visible(False)
     now.tick_params(axis="y", length=0)
     now.locator_params(axis="x", nbins=4)
+    times = [time for history in histories if history is not None for time in history[0]] or [1]
+    past.set_xlim(min(times), max(*times, 10 * min(times)))
     past.set(xscale="log", xlabel="steps of the arm", ylabel="stationary mean")
     past.xaxis.set_major_formatter(EngFormatter(sep=""))
     past.tick_params(axis="x", which="minor", labelbottom=False)
-    past.margins(x=0)
