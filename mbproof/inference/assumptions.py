@@ -71,16 +71,14 @@ def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
     by_earlier_state = longer.reshape(size, -1, size)[:, chain.context_codes]
     order_evidence = log_evidence(by_earlier_state, chain.next_states).item()
 
-    # Half of the prior is on one change, and a quarter on each way of grouping blocks of time.
+    # Half of the prior is on one change, and half on blocks of time of each length.
     before = history[np.searchsorted(times, changes)]
     by_change = _evidence_against_rest(before, history[-1], chain)
-    weights = _log_weight(np.log2(changes) // 1) - math.log(2 * _CHANGES_PER_OCTAVE)
+    weights = _log_weight(np.log2(changes) // 1) - math.log(_CHANGES_PER_OCTAVE)
     blocks, by_length = {}, {}
     while block < len(codes):
         blocks[block] = np.diff(history[(times % block == 0) | (times == len(codes))], axis=0)
-        groupings = blocks[block], _by_recent_reward(blocks[block], chain)
-        either = np.logaddexp(*(log_evidence(tables, chain.next_states) for tables in groupings))
-        by_length[block] = either + _log_weight(math.log2(block)) - math.log(4)
+        by_length[block] = _block_evidence(blocks[block], chain) + _log_weight(math.log2(block))
         block *= 2
     once, often = (np.logaddexp.reduce(t) for t in (by_change + weights, [*by_length.values()]))
     drift_evidence = float(np.logaddexp(once, often)) if len(changes) else 0.0
@@ -99,6 +97,15 @@ def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
         change = _locate_change(chain, codes[:stop], start, history[-1] - after, after)
     evidences = order_evidence, drift_evidence
     return Examination(chain, history, *evidences, threshold, change, bool(often > once))
+
+
+def _block_evidence(blocks: Counts, chain: UnknownChain) -> float:
+    """Evidence that all blocks differ, that good and bad spells last, or that one block is odd."""
+    groupings = blocks, _by_recent_reward(blocks, chain)
+    terms = [log_evidence(tables, chain.next_states) for tables in groupings]
+    rank = np.arange(1, len(blocks) + 1)
+    odd = _evidence_against_rest(blocks, blocks.sum(axis=0), chain) - np.log(rank * (rank + 1))
+    return float(np.logaddexp.reduce(np.r_[terms, odd])) - math.log(3)
 
 
 def _evidence_against_rest(parts: Counts, whole: Counts, chain: UnknownChain) -> Floats:
@@ -137,8 +144,8 @@ def _change_points(length: int) -> NDArray[np.int64]:
 
 
 def _log_weight(octave: Any) -> Any:
-    """A prior on the octaves from 4 up."""
-    return np.log(8 / ((octave + 4) * (octave + 5)))
+    """A prior on the octaves from 4 up, which sums to a half."""
+    return np.log(4 / ((octave + 4) * (octave + 5)))
 
 
 def _locate_change(
