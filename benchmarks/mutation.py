@@ -201,6 +201,9 @@ def built(mutant: Mutant) -> Callable[..., Any]:
             family.kl_mean = shared.kl_mean
         if mutant.function not in reached_from("weights"):
             family.weights = shared.weights
+        else:  # T* asks for the same w* again
+            solve = cache(lambda means, weights=family.weights: weights(list(means)))
+            family.weights = lambda means: solve(tuple(means))
         return family
 
     return make
@@ -303,7 +306,7 @@ def trials() -> list[Trial]:
     for _ in range(80):
         size = int(random.integers(2, 5))
         P = (0.7 * random.dirichlet([1] * size, size) + 0.3 / size).tolist()
-        f = random.uniform(-2, 2, size).round(1).tolist()
+        f = (random.uniform(-2, 2, size) * random.choice([1, 1, 5])).round(1).tolist()
         if random.random() < 0.3:  # two states share a reward
             f[-1] = f[0]
         for method, args in random_calls(random, P, f) if np.ptp(f) > 0.5 else ():
@@ -316,11 +319,14 @@ def _give_up(*_: object) -> None:
     raise TimeoutError
 
 
-def difference(make: Callable[..., Any], methods: list[str]) -> str:
+def difference(make: Callable[..., Any], function: str) -> str:
     """The first random call on which the mutant parts from the original, if there is one."""
     family_of = cache(lambda P, f: make([list(row) for row in P], list(f)))
     signal.signal(signal.SIGALRM, _give_up)
+    methods = methods_showing(function)
     for P, f, method, args, accepts in (trial for trial in trials() if trial.method in methods):
+        if function == "weights" and method == "next_arm" and len(args[1]) > 2 * args[0] + 1:
+            continue  # slow, and only a run's first ties tell more than w* itself
         signal.alarm(PATIENCE)
         try:
             if accepts(getattr(family_of(tuple(map(tuple, P)), tuple(f)), method)(*args)):
@@ -351,8 +357,8 @@ def main() -> None:
             if is_caught(make, cases):
                 counts["caught"] += 1
                 if counts["caught"] % CONTROL_STRIDE == 0:
-                    counts["seen" if difference(make, methods) else "unseen"] += 1
-            elif found := difference(make, methods):
+                    counts["seen" if difference(make, name) else "unseen"] += 1
+            elif found := difference(make, name):
                 counts["missed"] += 1
                 print(f"MISSED      {name}, {mutant.change}\n            {found}", flush=True)
             else:

@@ -42,7 +42,7 @@ end
 kl_mean(F, μ1, μ2) = kl_rate(F, theta_of(F, μ1), theta_of(F, μ2))
 
 function statistic(F, na, μa, nb, μb)
-    pooled = (na * μa + nb * μb) / (na + nb)
+    pooled = μb + (μa - μb) * na / (na + nb)
     sign(μa - μb) * (na * kl_mean(F, μa, pooled) + nb * kl_mean(F, μb, pooled))
 end
 
@@ -52,7 +52,7 @@ function answer(F, K, history, δ, α, C)
     rewards = [[reward for (arm, reward) in history if arm == a][2:end] for a in 1:K]
     any(isempty, rewards) && return nothing
     N = length.(rewards)
-    μ = sum.(rewards) ./ N
+    μ = clamp.(sum.(rewards) ./ N, extrema(F.f)...)  # rounding can take a mean out of range
     a, β = argmax(μ), threshold(F, length(history), K, δ, α, C)
     all(statistic(F, N[a], μ[a], N[b], μ[b]) > β for b in 1:K if b != a) ? a : nothing
 end

@@ -55,7 +55,7 @@ class Textbook:
 
     def theta_of(self, mean):
         if mean not in self._thetas:
-            reach = 4 / np.ptp(self.f)
+            reach = 1 / np.ptp(self.f)
             while self.mean(-reach) > mean or self.mean(reach) < mean:
                 reach *= 2
             self._thetas[mean] = brentq(lambda theta: self.mean(theta) - mean, -reach, reach)

@@ -19,7 +19,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from mbproof.errors import InputError
-from mbproof.model import Model
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.numbers import to_float
 
 Kind = Literal["positive", "sparse", "periodic", "sticky", "nearly_decomposable"]
@@ -35,7 +35,21 @@ _RESCALINGS: st.SearchStrategy[tuple[int | Fraction, int]] = st.sampled_from(
 
 @dataclass(frozen=True)
 class BanditInstance:
-    """Arms with these means, in the family of a model that meets the generator conditions."""
+    """Arms with these means, in the family of a model that meets the generator conditions.
+
+    Attributes
+    ----------
+    model : Model
+        The chain that generates the family.
+    means : tuple of float
+        Each arm's mean.
+
+    Examples
+    --------
+    >>> from mbproof.strategies import BanditInstance
+    >>> BanditInstance(load("two_state"), (0.7, 0.4)).means
+    (0.7, 0.4)
+    """
 
     model: Model
     means: tuple[float, ...]
@@ -49,16 +63,40 @@ def models(
     rewards: st.SearchStrategy[int | Fraction] = _REWARDS,
     rescaled: bool = False,
 ) -> st.SearchStrategy[Model]:
-    """Irreducible models of the given kinds (by default all), in general not reversible.
+    """Draw irreducible models, which in general are not reversible.
 
-    - positive: no zeros
-    - sparse: a cycle through all states, and some other steps
-    - periodic: period 2 or more; these never meet the generator conditions
-    - sticky: states are left with probability about 1e-2 to 1e-17
-    - nearly_decomposable: two groups of states, with such probabilities between them
+    Parameters
+    ----------
+    *kinds : str
+        Any of these, and by default all:
 
-    `meets_conditions` picks models that do or do not meet the generator conditions. Rewards are
-    drawn from `rewards`; with `rescaled` they may also be scaled by 1e±6 or shifted by 1e6.
+        - ``"positive"``: no zeros;
+        - ``"sparse"``: a cycle through all states, and some other transitions;
+        - ``"periodic"``: period 2 or more, which never meets the generator conditions;
+        - ``"sticky"``: states are left with probability about 1e-2 to 1e-17;
+        - ``"nearly_decomposable"``: two groups of states, with such probabilities between them.
+    min_states, max_states : int
+        Bounds on the number of states.
+    meets_conditions : bool, optional
+        Draw only models that do, or do not, meet the generator conditions.
+    rewards : SearchStrategy
+        Draws each reward, as an integer or a fraction.
+    rescaled : bool
+        Also scale the rewards by 1e±6, or shift them by 1e6.
+
+    Returns
+    -------
+    SearchStrategy of Model
+
+    Examples
+    --------
+    >>> from hypothesis import given, settings
+    >>> from mbproof import strategies
+    >>> @settings(max_examples=5, deadline=None)
+    ... @given(strategies.models("positive", max_states=3))
+    ... def test_no_zeros(model):
+    ...     assert model.float_P.min() > 0
+    >>> test_no_zeros()
     """
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise InputError(f"there are no {unknown[0]!r} models; choose from {', '.join(KINDS)}")
@@ -76,7 +114,26 @@ def models(
 
 
 def thetas(limit: float = 800.0) -> st.SearchStrategy[float]:
-    """Values of θ within ±`limit`: ordinary ones, zero, and every scale from 1e-18 up."""
+    """Draw values of θ: ordinary ones, zero, and every scale from 1e-18 up.
+
+    Parameters
+    ----------
+    limit : float
+        The greatest size of θ.
+
+    Returns
+    -------
+    SearchStrategy of float
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> from mbproof import strategies
+    >>> @given(strategies.thetas(limit=2))
+    ... def test_within_the_limit(theta):
+    ...     assert abs(theta) <= 2
+    >>> test_within_the_limit()
+    """
     ordinary = min(limit, 5.0)
     powers = st.builds(
         lambda sign, digits, exponent: sign * min(limit, float(f"{digits}e{exponent}")),
@@ -91,8 +148,30 @@ def thetas(limit: float = 800.0) -> st.SearchStrategy[float]:
     )
 
 
-def means(model: Model, *, ends: bool = True) -> st.SearchStrategy[float]:
-    """Means in the model's range: anywhere, within 1e-15 of its ends, and with `ends` at them."""
+def means(model: ModelLike, *, ends: bool = True) -> st.SearchStrategy[float]:
+    """Draw means in a model's range: anywhere in it, and as near as 1e-15 to its ends.
+
+    Parameters
+    ----------
+    model : Model or family
+        Its mean must vary with θ.
+    ends : bool
+        Draw the ends themselves too.
+
+    Returns
+    -------
+    SearchStrategy of float
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> from mbproof import strategies
+    >>> @given(strategies.means(load("two_state"), ends=False))
+    ... def test_inside(mean):
+    ...     assert 0 < mean < 1
+    >>> test_inside()
+    """
+    model = model_of(model)
     model.require_mean_varies()
     low, high = map(to_float, model.mean_range)
     near = st.integers(2, 15).map(lambda digits: 10.0**-digits * (high - low))
@@ -115,10 +194,34 @@ def bandit_instances(
     ties: bool = False,
     least_gap: float = 1e-6,
 ) -> BanditInstance:
-    """Arms in any order, on a model from `families` (by default any that meets the conditions).
+    """Draw bandit instances, with the arms in any order.
 
-    The best arm leads by about `least_gap` of the mean range or more, unless `ties` allows a shared
-    best mean. With `ends`, means may be at the ends of the range, where no real arm's is.
+    Parameters
+    ----------
+    families : SearchStrategy of Model, optional
+        By default, any model that meets the generator conditions.
+    min_arms, max_arms : int
+        Bounds on the number of arms.
+    ends : bool
+        Allow means at the ends of the range, where an estimate can be but no real arm's mean is.
+    ties : bool
+        Allow several arms to share the best mean.
+    least_gap : float
+        Otherwise the best arm leads by about this share of the mean range, or more.
+
+    Returns
+    -------
+    SearchStrategy of BanditInstance
+
+    Examples
+    --------
+    >>> from hypothesis import given, settings
+    >>> from mbproof import strategies
+    >>> @settings(max_examples=5, deadline=None)
+    ... @given(strategies.bandit_instances(max_arms=3))
+    ... def test_one_best_arm(instance):
+    ...     assert instance.means.count(max(instance.means)) == 1
+    >>> test_one_best_arm()
     """
     if not (2 <= min_arms <= max_arms and 0 < least_gap <= 0.25):
         raise InputError("need 2 <= min_arms <= max_arms and 0 < least_gap <= 1/4")

@@ -24,7 +24,7 @@ from mbproof.conformance.vectors.document import builtin_vectors
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.model import Model
+    from mbproof.model import ModelLike
 
 COVERAGE = "coverage"
 
@@ -33,7 +33,7 @@ def conformance_tests(
     subject: Callable[..., Any] | str | None = None,
     *,
     command: str | Sequence[str] | None = None,
-    model: "Model | None" = None,
+    model: "ModelLike | None" = None,
     level: str = "ordinary",
     iid: bool = False,
     only: Iterable[str] | str = (),
@@ -43,11 +43,46 @@ def conformance_tests(
     rtol: float = 0.0,
     timeout: float | None = None,
 ) -> Callable[[str], None]:
-    """A test function with one test for each case, and one for coverage. Name it `test_...`.
+    """Make a pytest test for each conformance case, and one for coverage.
 
-    `subject` is a callable `make(P, f)`, which runs in pytest's process, or "module:name", which
-    gets its own. `command` is a program that speaks the protocol. The rest are the options of
-    `mbproof conform`; `expected_failures` is a list of ids, or the `Path` of a file of them.
+    Parameters
+    ----------
+    subject : callable or str, optional
+        A class or function ``make(P, f)``, which runs in pytest's process, or the text
+        ``"module:name"``, which runs in its own.
+    command : str or sequence of str, optional
+        A program that speaks the line protocol, in place of `subject`.
+    model : Model or family, optional
+        Compute the cases for this model, in place of the built-in ones.
+    level : {"ordinary", "extreme", "invalid", "all"}
+        The cases to run.
+    iid : bool
+        Ask about Bernoulli arms only.
+    only, require : str or iterable of str
+        The methods to run, and those whose cases must all be covered.
+    conventions : mapping, optional
+        How the code differs from the paper, as ``{"first_reward": "counted"}``.
+    expected_failures : sequence of str, or Path
+        Ids, methods or patterns with ``*`` that may fail, or a file of them.
+    rtol : float
+        A relative error to allow, where that is looser than a case's own.
+    timeout : float, optional
+        Seconds for one case.
+
+    Returns
+    -------
+    function
+        A parametrised test. Give it a name that begins with ``test_``, for pytest to collect.
+
+    Examples
+    --------
+    >>> import math
+    >>> from mbproof.conformance.testing import conformance_tests
+    >>> class Coins:
+    ...     def mean(self, theta):
+    ...         return 1 / (1 + math.exp(-theta))
+    >>> test_coins = conformance_tests(Coins, iid=True, require="mean")
+    >>> test_coins("mean/bernoulli/0.5")  # as pytest calls it, once for each case
     """
     if isinstance(expected_failures, str | Path):
         expected_failures = read_expected_failures(expected_failures)

@@ -285,6 +285,13 @@ class WorstArmAtZeroDropped(Textbook):
         return super().characteristic_time(kept if len(kept) > 1 else means)
 
 
+@wrong("answer", "clip it")
+class MeansRoundedOutOfRange(Textbook):
+    def estimates(self, arms, history):
+        rewards = [[reward for arm, reward in history if arm == a][1:] for a in range(arms)]
+        return np.array([*map(len, rewards)]), [sum(own) / max(len(own), 1) for own in rewards]
+
+
 @wrong("next_arm", "no forced exploration")
 class NoForcedExploration(Textbook):
     def exploration(self, pulls, arms):

@@ -22,6 +22,7 @@ MISTAKES = (*FAMILY_MISTAKES, *BANDIT_MISTAKES)
 _SAMPLE = 5
 _MATCH_TOLERANCE = 1e-6
 _HAZARDS = {
+    "inexact_mean": "a float mean of equal rewards that falls just outside their range: clip it",
     "end_of_range": "a mean at an end of its range, where every run begins",
     "near_end": "a mean near an end of its range",
     "beyond_range": "a mean beyond its range",

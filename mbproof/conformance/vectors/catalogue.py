@@ -246,7 +246,7 @@ def builtin_models() -> Iterator[tuple[Model, str, tuple[str, ...]]]:
     # Its rewards are negative, two states share the greatest, and the float mean of three equal
     # rewards falls outside the range.
     counts = [[5, 2, 3, 1], [1, 4, 2, 6], [3, 7, 1, 2], [2, 1, 8, 6]]
-    yield _model("uneven", counts, [-0.7, -3.2, -0.7, -2.1]), "family start", ()
+    yield _model("uneven", counts, [-0.35, -1.6, -0.35, -1.05]), "family start", ()
     yield load("four_state"), "family", ()
     yield load("land_of_oz"), "family", ()
     yield _model("equal_rows", [[2, 3, 5]] * 3), "family", ()

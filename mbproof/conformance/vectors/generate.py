@@ -22,7 +22,7 @@ from mbproof.conformance.vectors.cases import Case, Kind, RawModel
 from mbproof.conformance.vectors.catalogue import Question
 from mbproof.conformance.vectors.oracle import Oracle, precise_value
 from mbproof.errors import require_at_most
-from mbproof.model import Model
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.progress import Progress
 from mbproof.report.numbers import number_text
 from mbproof.verify.compare import Call
@@ -51,7 +51,7 @@ Plan = list[tuple[Model, Question]]
 
 
 def cases_for(
-    model: Model,
+    model: ModelLike,
     *,
     level: str = "all",
     only: Iterable[str] | str = (),
@@ -59,6 +59,7 @@ def cases_for(
     progress: Progress | None = None,
 ) -> list[Case]:
     """The cases for one model; only those of the level, methods and conventions given."""
+    model = model_of(model)
     require_at_most("states in vectors", model.size, MAX_STATES, "test on a smaller model")
     methods = method_names(only) or list(METHODS)
     parts = ["family"] + ["extremes"] * (level != "ordinary")

@@ -139,13 +139,16 @@ class Scenes:
 
     def first_decisions(self) -> Iterator[Question]:
         """The start of a run, where every mean is at an end of the range."""
-        ready = 1 + self._skipped
+        ready, f = 1 + self._skipped, self._oracle.model.float_f
+        rounds = ("inexact_mean",) * any(sum([end] * 3) / 3 != end for end in (f.min(), f.max()))
         for shares, pulls, flags in (
             ((1, 0, 0), (ready, 0, 0), ("uncounted_arm",)),
             ((1, 0, 0), (ready, ready, ready - 1), ("uncounted_arm",)),
             ((1, 0, 0, 0, 0), (ready,) * 5, ()),  # with three arms, t + 1 would force a pull
-            ((1, 0, 0), (ready + 2,) * 3, ()),
-            ((1, 1, 0), (ready, ready + 1, ready), ("tied_means",)),
+            ((1, 0, 0), (ready + 2,) * 3, rounds),
+            ((1, 1, 0), (ready, ready + 1, ready), (*rounds, "tied_means")),
+            ((1, 1, 0), (ready + 1,) * 3, ("tied_means",)),
+            ((0, 0), (ready, ready), ("tied_means",)),
         ):
             history = self._arms(shares, pulls).after(pulls)
             for places in _rotations(len(pulls))[:: -self._stride]:
