@@ -68,9 +68,8 @@ class Runner:
             self._losses[method, reply.kind] += 1
             if self._losses[method, reply.kind] >= _MOST_LOSSES[reply.kind]:
                 self._given_up.add(method)
-        result = judge(case, reply, self.conventions, settings.rtol)
-        result = CaseResult(*result[:-1], seconds)
-        if self._expected and result.status == Status.FAILED and self.excuses(case):
+        result = judge(case, reply, self.conventions, settings.rtol)._replace(seconds=seconds)
+        if result.status == Status.FAILED and self.excuses(case):
             return result._replace(status=Status.EXPECTED_FAILURE)
         return result
 
@@ -91,7 +90,7 @@ def run_cases(
     results = []
     try:
         runner = Runner(subject, settings)
-        cases = [case for case in cases if not case.when or case.applies(runner.conventions)]
+        cases = [case for case in cases if case.applies(runner.conventions)]
         for case in cases:
             results.append(runner.run(case))
             if progress:
@@ -154,7 +153,7 @@ def _notes(
         notes.append(
             "Only Bernoulli arms came out right; if the code is for those alone, add --iid."
         )
-    if faulty and any(result.finding == "hang" for result in results):
+    if any(result.finding == "hang" for result in results):
         notes.append("If the code is only slow, allow each case more seconds with --timeout.")
     given_up = Counter(result.case.method for result in results if result.finding == "not run")
     for method, count in given_up.items():

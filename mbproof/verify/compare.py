@@ -107,7 +107,7 @@ def compare_values(
         index = max(range(len(scores)), key=lambda i: scores[i][:2])
         (excess, error, fault), path = scores[index], list(ours)[index]
         # Enough digits to show where the two part.
-        digits = 17 if error == 0 else max(17, _bits_to_resolve(error) * 3 // 10 + 4)
+        digits = 15 if error == 0 else max(15, _bits_to_resolve(error) * 3 // 10 + 4)
         value = values[index]
         shown = repr(theirs[path])[:60] if value is None else number_text(value, digits)
         size = mpmath.inf if fault else FLOAT_ACCURACY.rounded(error)

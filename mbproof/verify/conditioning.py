@@ -81,9 +81,7 @@ def rounding_is_negligible(
     """
     epsilon = float(ULP)  # floats may hide this much of a change
     for sign in (1, -1):
-        moved = _nudged_arguments(
-            sign, *(tuple(a) if type(a) is list else a for a in call.arguments)
-        )
+        moved = _nudged_arguments(sign, call.arguments)
         try:
             values = _values(call.method, evaluate, _probe(model), moved)
         except InputError:  # past an end of the mean range
@@ -112,13 +110,12 @@ def _values(
     return [value for _, value in entries(result)]
 
 
-@lru_cache(64, typed=True)
-def _nudged_arguments(sign: int, *arguments: Any) -> list[Any]:
+def _nudged_arguments(sign: int, arguments: Sequence[Any]) -> list[Any]:
     """Each different number gets its own factor, so that differences change too."""
     factors: dict[Exact, Fraction] = defaultdict(partial(_factor, Random(1)))
 
     def nudged(value: Any) -> Any:
-        if isinstance(value, tuple):
+        if isinstance(value, list | tuple):
             return list(map(nudged, value))
         exact = to_exact(value)
         return exact * (1 + sign * (factors[exact] - 1))

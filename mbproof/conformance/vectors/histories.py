@@ -1,4 +1,4 @@
-"""Histories of pulls that end just before and just after a decision changes.
+"""Random histories of pulls that end just before and just after a decision changes.
 
 The float tier only searches for them; their expected decisions come from the precise tier. Where
 a run must go on, no earlier part of its history stops it, so it may be fed in pull by pull.
