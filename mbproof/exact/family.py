@@ -8,14 +8,15 @@ import sympy
 
 from mbproof.errors import InputError, require_at_most
 from mbproof.exact.budget import DEFAULT_SECONDS, Budget
-from mbproof.exact.formulas import Formulas, at_lambda, derive_formulas
-from mbproof.exact.listing import Listing, listing_of
-from mbproof.exact.means import MeanFormulas, derive_mean_formulas, prove_mean_formulas
+from mbproof.exact.expressions.expansion import Expansion, defined
+from mbproof.exact.expressions.root import PerronRoot
+from mbproof.exact.expressions.stable import Stable, with_exact_floats
+from mbproof.exact.formulas import Formulas, MeanFormulas, derive_formulas
+from mbproof.exact.means import derive_mean_formulas, prove_mean_formulas
 from mbproof.exact.proofs import prove
-from mbproof.exact.ring import Expr, Tilt, nested
-from mbproof.exact.root import PerronRoot
-from mbproof.exact.stable import Stable, distinct_parts, with_exact_floats
-from mbproof.exact.tidy import substitute
+from mbproof.exact.ring import Expr, TiltedMatrix
+from mbproof.exact.text.listing import Listing, listing_of
+from mbproof.exact.text.page import Page
 from mbproof.model import Member, Model, model_of
 from mbproof.model.member import THETA_METHODS
 from mbproof.model.numbers import (
@@ -27,19 +28,45 @@ from mbproof.model.numbers import (
     to_exact,
     to_sympy,
 )
-from mbproof.report.blocks import Block, Equations, Math
+from mbproof.report.blocks import Block
 from mbproof.report.described import Described
-from mbproof.report.values import unless_long
 from mbproof.report.verdict import Check
 
 MAX_STATES = 40
 
 
 class ExactFamily(Described):
-    """Formulas, as SymPy expressions in the model's parameters.
+    """A model's family as formulas: SymPy expressions in the model's parameters.
 
-    Arguments are SymPy expressions or exact numbers; θ, λ and μ default to the symbols `theta`,
-    `lam` and `mu`. Deriving, and proving, each stop after `seconds`.
+    Arguments are SymPy expressions or exact numbers. One that is left out stays a symbol. On
+    every result `evalf` gives right digits, however many cancel, and `subs` reads a float as the
+    decimal that it prints as; `doit()` gives the bare expression.
+
+    Parameters
+    ----------
+    model : Model or family
+        Of at most 40 states.
+    seconds : float, default 60
+        The time that deriving may take, and then proving.
+
+    Attributes
+    ----------
+    model : Model
+    theta, lam, mu : sympy.Symbol
+        The symbols for θ, λ and μ.
+
+    Raises
+    ------
+    InputError
+        If the formulas cannot be had in that time, or are too large to hold.
+
+    Examples
+    --------
+    >>> family = ExactFamily(load("two_state"))
+    >>> family.stationary(0).T
+    Matrix([[q/(p + q), p/(p + q)]])
+    >>> family.mean(1).subs({"p": 0.3, "q": 0.4}).evalf(10)
+    0.8158836...
     """
 
     def __init__(self, model: Model, seconds: float = DEFAULT_SECONDS) -> None:
@@ -51,7 +78,7 @@ class ExactFamily(Described):
             "take numbers from `mbproof eval`, PreciseFamily or Family",
         )
         self.model, self.seconds = model, seconds
-        self._tilt = Tilt(model)
+        self._tilt = TiltedMatrix(model)
         self.formulas: Formulas = derive_formulas(self._tilt, Budget(seconds))
         self.theta, self.lam, self.mu = self._tilt.theta, self._tilt.lam, self._tilt.mu
 
@@ -59,52 +86,235 @@ class ExactFamily(Described):
         return ExactFamily, (self.model, self.seconds)
 
     def prove(self) -> tuple[Check, ...]:
-        """A verdict on each identity of the family, for all θ and all values of the parameters."""
+        """Prove each identity of the family, for all θ and all values of the parameters.
+
+        Returns
+        -------
+        tuple of Check
+            Proved or refuted; undecided if the time runs out.
+
+        Examples
+        --------
+        >>> {str(check.verdict) for check in ExactFamily(load("three_state")).prove()}
+        {'proved'}
+        """
         budget = Budget(self.seconds)
         checks = prove(self.formulas, budget)
-        if self.model.size == 2 and self.mean_formulas and self.mean_formulas.transition:
+        if self.mean_formulas:
             checks += (prove_mean_formulas(self.formulas, self.mean_formulas, budget),)
         return checks
 
     def perron_root(self, theta: Any = None) -> Expr:
+        """The Perron root ρ(θ) of the tilted matrix P(x,y) exp(θ f(y)).
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.Expr
+            With no closed form it holds `PerronRoot(c₁, …, cₙ)`, the largest real root of
+            xⁿ + c₁xⁿ⁻¹ + … + cₙ.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).perron_root()
+        (exp(theta) + 1)/2
+        """
         return self._at(theta)(self.formulas.perron_root)
 
     def log_perron(self, theta: Any = None) -> Expr:
+        """A(θ), the logarithm of the Perron root.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.Expr
+
+        Examples
+        --------
+        >>> ExactFamily(load("three_state")).log_perron(0)
+        0
+        """
         return self._at(theta)(self.formulas.log_perron)
 
     def transition(self, theta: Any = None) -> Expr:
+        """The transition matrix P_θ of the member at θ.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.ImmutableMatrix
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).transition()[0, 0]
+        1/(exp(theta) + 1)
+        """
         return self._at(theta)(self.formulas.transition)
 
     def stationary(self, theta: Any = None) -> Expr:
+        """The stationary law π_θ.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.ImmutableMatrix
+            A column.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).stationary("log(3)").T
+        Matrix([[1/4, 3/4]])
+        """
         return self._at(theta)(self.formulas.stationary)
 
     def left_vector(self, theta: Any = None) -> Expr:
+        """The left Perron vector u_θ, which sums to 1.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.ImmutableMatrix
+            A column.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).left_vector(0).T
+        Matrix([[1/2, 1/2]])
+        """
         return self._at(theta)(self.formulas.left_vector)
 
     def right_vector(self, theta: Any = None) -> Expr:
+        """The right Perron vector v_θ, scaled so that Σ u v = 1.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.ImmutableMatrix
+            A column.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).right_vector().T
+        Matrix([[1, 1]])
+        """
         return self._at(theta)(self.formulas.right_vector)
 
     def mean(self, theta: Any = None) -> Expr:
+        """The stationary mean reward μ(θ) = A′(θ).
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.Expr
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).mean()
+        exp(theta)/(exp(theta) + 1)
+        """
         return self._at(theta)(self.formulas.mean)
 
     def variance(self, theta: Any = None) -> Expr:
+        """A″(θ), the limit of Var(S_n)/n under P_θ.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        sympy.Expr
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).variance(0)
+        1/4
+        """
         return self._at(theta)(self.formulas.variance)
 
     def member(self, theta: Any = None) -> Member[Expr, Expr]:
+        """Every quantity at one θ.
+
+        Parameters
+        ----------
+        theta : expression or number, optional
+            By default the symbol `theta`.
+
+        Returns
+        -------
+        Member
+            With a field for each method that takes θ alone.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).member(0).mean
+        1/2
+        """
         at = self._at(theta)
         return Member(at(self.theta), *(at(getattr(self.formulas, name)) for name in THETA_METHODS))
 
     def kl_rate(self, theta: Any = None, lam: Any = None) -> Expr:
+        """The Kullback–Leibler rate D(θ‖λ) of P_θ from P_λ.
+
+        Parameters
+        ----------
+        theta, lam : expression or number, optional
+            By default the symbols `theta` and `lam`.
+
+        Returns
+        -------
+        sympy.Expr
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).kl_rate(0, 1).evalf(5)
+        0.12011
+        """
         there = self._at(self._argument(lam, self.lam))
         known = {
             self.lam: there.value(self.theta),
-            at_lambda(self._tilt, self._tilt.root): there.value(self._tilt.root),
+            self._tilt.name.indexed(self._tilt.root, "lam"): there.value(self._tilt.root),
         }
         return self._at(theta, known)(self.formulas.kl_rate)
 
     @cached_property
     def explicit_constant(self) -> Expr:
-        """C = max P(y,z)/P(x,z), in the parameters; None unless P is positive."""
+        """C = max P(y,z)/P(x,z), in the parameters; None unless P is positive.
+
+        Examples
+        --------
+        >>> ExactFamily(load("three_state")).explicit_constant
+        8
+        """
         if not self.model.is_positive:
             return None
         numbers = [sympy.S.One]
@@ -125,20 +335,76 @@ class ExactFamily(Described):
 
     @cached_property
     def mean_formulas(self) -> MeanFormulas | None:
-        """None where the mean parametrisation has no closed form that we can find."""
+        """The formulas in the mean, over their named parts; None if no closed form was found.
+
+        Examples
+        --------
+        >>> ExactFamily(load("three_state")).mean_formulas is None
+        True
+        """
         return derive_mean_formulas(self.formulas)
 
     @cached_property
     def listing(self) -> Listing:
-        """Every formula and the names that it rests on, as they are printed."""
+        """Every formula, and the definitions of the names in it, as they are printed.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).listing.formulas["log_perron"]
+        log(rho)
+        """
         return listing_of(self.formulas, self.mean_formulas, self.explicit_constant)
 
     def theta_of(self, mean: Any = None) -> Expr:
+        """θ(μ), the parameter of the member with this mean.
+
+        Parameters
+        ----------
+        mean : expression or number, optional
+            By default the symbol `mu`.
+
+        Returns
+        -------
+        sympy.Expr
+            Infinite at an end of the range of the means.
+
+        Raises
+        ------
+        InputError
+            If no closed form of θ(μ) was found.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).theta_of("3/4")
+        log(3)
+        """
         mean, side = self._locate(mean, self.mu, outside_allowed=False)
         return side * sympy.oo if side else self._at_mean(mean)(self._closed.theta_of)
 
     def transition_of(self, mean: Any = None) -> Expr:
-        """P_μ, the member with this mean."""
+        """P_μ, the transition matrix of the member with this mean.
+
+        Parameters
+        ----------
+        mean : expression or number, optional
+            By default the symbol `mu`.
+
+        Returns
+        -------
+        sympy.ImmutableMatrix
+
+        Raises
+        ------
+        InputError
+            If no closed form of θ(μ) was found.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).transition_of("3/4")
+        Matrix([
+        [1/4, 3/4],
+        [1/4, 3/4]])
+        """
         mean, side = self._locate(mean, self.mu, outside_allowed=False)
         if side:
             raise InputError("no member has a mean at an end of the range; take one inside it")
@@ -147,6 +413,28 @@ class ExactFamily(Described):
         return self.transition(self.theta_of(mean))
 
     def conjugate(self, mean: Any = None) -> Expr:
+        """The rate function A*(μ), the supremum over θ of θμ − A(θ).
+
+        Parameters
+        ----------
+        mean : expression or number, optional
+            By default the symbol `mu`.
+
+        Returns
+        -------
+        sympy.Expr
+            Infinite beyond the range of the means.
+
+        Raises
+        ------
+        InputError
+            If no closed form of θ(μ) was found.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).conjugate()
+        mu*log(2*mu) + (1 - mu)*log(2*(1 - mu))
+        """
         mean, side = self._locate(mean, self.mu, outside_allowed=True)
         if abs(side) > 1:
             return sympy.oo
@@ -158,6 +446,27 @@ class ExactFamily(Described):
         return Stable(-sympy.log(_spectral_radius(restricted)))
 
     def kl_mean(self, mean1: Any = None, mean2: Any = None) -> Expr:
+        """The Kullback–Leibler rate D(μ₁‖μ₂) between the members with these means.
+
+        Parameters
+        ----------
+        mean1, mean2 : expression or number, optional
+            By default the symbols `mu_1` and `mu_2`.
+
+        Returns
+        -------
+        sympy.Expr
+
+        Raises
+        ------
+        InputError
+            If no closed form of θ(μ) was found.
+
+        Examples
+        --------
+        >>> ExactFamily(load("bernoulli")).kl_mean(0, "1/4").evalf(5)
+        0.28768
+        """
         mean1, side1 = self._locate(mean1, self._tilt.name("mu_1"), outside_allowed=False)
         mean2, side2 = self._locate(mean2, self._tilt.name("mu_2"), outside_allowed=False)
         if side2:
@@ -166,13 +475,13 @@ class ExactFamily(Described):
         if side1:
             terms = self._closed.logarithms
             return self.conjugate(mean1) - sum(first(w) * sympy.log(second(r)) for w, r in terms)
-        return _defined(self._closed.divergence(first, second))
+        return defined(self._closed.divergence(first, second))
 
     @property
     def _closed(self) -> MeanFormulas:
         if self.mean_formulas is None:
             raise InputError(
-                "θ(μ) has no closed form in square roots for this model; "
+                "no closed form of θ(μ) was found for this model; "
                 "take numbers from `mbproof eval --mean` or PreciseFamily"
             )
         return self.mean_formulas
@@ -202,7 +511,7 @@ class ExactFamily(Described):
         own = {symbol.name: symbol for symbol in (self.theta, self.lam, self.mu)}
         return to_sympy(to_exact(value, own | self.model.symbols))
 
-    def _at(self, theta: Any, known: Mapping[Expr, Expr] | None = None) -> "_Expansion":
+    def _at(self, theta: Any, known: Mapping[Expr, Expr] | None = None) -> Expansion:
         tilt, formulas = self._tilt, self.formulas
         theta = self._argument(theta, self.theta)
         definitions = dict(formulas.definitions)
@@ -210,7 +519,7 @@ class ExactFamily(Described):
             definitions |= {tilt.root: sympy.S.One} | formulas.radical
         else:
             definitions |= formulas.closed_root or {tilt.root: self._implicit_root}
-        return _Expansion(tilt, definitions, {self.theta: theta, **(known or {})})
+        return Expansion(tilt, definitions, {self.theta: theta, **(known or {})})
 
     @cached_property
     def _implicit_root(self) -> Expr:
@@ -219,30 +528,12 @@ class ExactFamily(Described):
         lower = range(max(by_power)[0] - 1, -1, -1)
         return PerronRoot(*(tilt.expression(by_power.get((k,), tilt.zero)) for k in lower))
 
-    def _at_mean(self, mean: Expr) -> "_Expansion":
-        return _Expansion(self._tilt, self._closed.definitions, {self.mu: mean})
+    def _at_mean(self, mean: Expr) -> Expansion:
+        return Expansion(self._tilt, self._closed.definitions, {self.mu: mean})
 
     def describe(self) -> list[Block]:
-        """A(θ), μ(θ), π_θ and P_θ, with the names that they use."""
-        from mbproof.exact.text.notation import Notation, relation
-
-        listing, latex = self.listing, Notation(self.listing.tilt)
-        names = {
-            "log_perron": Math("A(θ)", r"A(\theta)"),
-            "mean": Math("μ(θ)", r"\mu(\theta)"),
-            "stationary": Math("π_θ", r"\pi_\theta"),
-            "transition": Math("P_θ", r"P_\theta"),
-        }
-        shown = [(name, "=", listing.formulas[key]) for key, name in names.items()]
-        for name in listing.needed_by([formula for _, _, formula in shown]):
-            left = Math(str(name), latex(name))
-            shown.append((left, relation(listing, name), listing.definitions[name]))
-        lines = []
-        for left, sign, formula in shown:
-            right = unless_long(Math(str(formula), latex(formula)))
-            words = sign.removeprefix(r"\text{").strip(" }")
-            lines.append((left, Math(f"{words} {right}", f"{sign} {right.latex}")))
-        return [Equations(lines)]
+        """The main formulas, each after the names that it uses."""
+        return Page(self.listing, self.formulas).summary()
 
 
 def _least_and_greatest(numbers: list[Expr]) -> list[Expr]:
@@ -264,39 +555,3 @@ def _spectral_radius(matrix: Expr) -> Expr:
         else:
             radii.append(PerronRoot(*lower))
     return sympy.Max(*(radius for radius in radii if radius != 0))
-
-
-class _Expansion:
-    """Replaces the names in a formula by what they stand for, working each out once."""
-
-    def __init__(
-        self, tilt: Tilt, definitions: Mapping[Expr, Any], known: dict[Expr, Expr]
-    ) -> None:
-        self.tilt, self.definitions, self.known = tilt, {**tilt.meanings, **definitions}, known
-
-    def value(self, name: Expr) -> Expr:
-        if name not in self.known:
-            self.known[name] = (
-                self.expand(self.definitions[name]) if name in self.definitions else name
-            )
-        return self.known[name]
-
-    def expand(self, formula: Any) -> Expr:
-        values = {name: self.value(name) for name in self.tilt.symbols_in(formula)}
-        if isinstance(formula, sympy.Expr):
-            return substitute(formula, values)
-        return self.tilt.expression(formula, [values.get(name, name) for name in self.tilt.symbols])
-
-    def __call__(self, formula: Any) -> Expr:
-        if isinstance(formula, list):
-            return sympy.ImmutableMatrix(nested(self, formula))
-        return _defined(self.expand(formula))
-
-
-def _defined(formula: Expr) -> Expr:
-    if any(part is sympy.nan or part is sympy.zoo for part in distinct_parts(formula)):
-        raise InputError(
-            "that mean is an end of the range, and which end depends on the rewards' parameters; "
-            "fix them, or take a limit"
-        )
-    return Stable(formula)

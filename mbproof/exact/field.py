@@ -84,16 +84,12 @@ class Field:
         self.polynomials: list[Poly] = list(ring.variables.values())
         self._by_shape: dict[tuple[Any, ...], list[int]] = {}
         self._zeros: dict[frozenset[Any], bool] = {}
-        self._known: dict[Expr, Element] = {
-            symbol: {frozenset({(index, 1)}): fmpq(1)} for index, symbol in enumerate(ring.symbols)
-        }
+        self._of_formula = cache(self._of_expression)
 
     def of(self, value: Expr | Poly) -> Element:
-        if isinstance(value, fmpq_mpoly):
-            return self._of_polynomial(value)
-        if value not in self._known:
-            self._known[value] = self._of_expression(value)
-        return self._known[value]
+        return (
+            self._of_polynomial(value) if isinstance(value, fmpq_mpoly) else self._of_formula(value)
+        )
 
     def _of_polynomial(self, polynomial: Poly) -> Element:
         if not polynomial:
@@ -117,6 +113,8 @@ class Field:
     def _of_expression(self, expression: Expr) -> Element:
         if expression.is_Rational:
             return {frozenset(): to_fmpq(expression)} if expression else {}
+        if expression in self.ring.variables:
+            return {frozenset({(self.ring.symbols.index(expression), 1)}): fmpq(1)}
         if expression in self.definitions:
             return self.of(self.definitions[expression])
         if expression.is_Mul:

@@ -13,8 +13,7 @@ def pairing_lemma(formulas: Formulas, field: Field) -> list[Element]:
     """Elements that are zero modulo χ; none if a premise fails."""
     tilt, chi, of, times = formulas.tilt, formulas.factor, field.of, field.budget.multiply
     a, b, states = formulas.spectrum.right, formulas.spectrum.left, range(len(tilt.P))
-    root = tilt.variables[tilt.root]
-    T = [[p * w for p, w in zip(row, tilt.weights, strict=True)] for row in tilt.P]
+    root, T = tilt.variables[tilt.root], tilt.entries
     is_adjugate = True
     for x in states:
         column = root * a[x] - sum(times(T[x][y], a[y]) for y in states)

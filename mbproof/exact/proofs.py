@@ -14,9 +14,9 @@ import sympy
 
 from mbproof.exact.budget import Budget, BudgetError
 from mbproof.exact.field import ONE, Element, Field, NotAlgebraicError, add, multiply, subtract
-from mbproof.exact.formulas import Formulas, at_lambda
+from mbproof.exact.formulas import Formulas
 from mbproof.exact.pairing import pairing_lemma
-from mbproof.exact.ring import Expr, Poly
+from mbproof.exact.ring import Expr, Poly, nested
 from mbproof.report.verdict import Check, Verdict
 
 # Smaller products are multiplied out, which needs no lemma.
@@ -51,9 +51,9 @@ def prove(formulas: Formulas, budget: Budget | None = None) -> tuple[Check, ...]
 
 
 STATEMENTS = {
-    "perron_root": "ρ is the root that equals 1 at θ = 0, and A = log ρ",
-    "right_eigenvector": "v is a right eigenvector of the tilted matrix for ρ, and Σ uv = 1",
-    "left_eigenvector": "u is a left eigenvector of the tilted matrix for ρ, and Σ u = 1",
+    "perron_root": "the Perron root is as stated, and A is its logarithm",
+    "right_eigenvector": "v is a right Perron vector of the tilted matrix, and Σ uv = 1",
+    "left_eigenvector": "u is a left Perron vector of the tilted matrix, and Σ u = 1",
     "stochastic": "each member is stochastic: its rows sum to 1",
     "stationary": "π is stationary for the member, and sums to 1",
     "generator": "the member at θ = 0 is P",
@@ -63,9 +63,10 @@ STATEMENTS = {
 }
 
 
-def _is_positive_factor(factor: Expr) -> bool:
-    """A principal root counts: its radicand is a power of a real number."""
-    return bool(factor.is_positive or (factor.is_Pow and not factor.exp.is_Integer))
+def is_principal_root(value: Expr) -> bool:
+    """Whether it is a product of positive numbers and principal roots, and so not negative."""
+    factors = sympy.Mul.make_args(value)
+    return all(f.is_positive or (f.is_Pow and not f.exp.is_Integer) for f in factors)
 
 
 class _Identities:
@@ -84,12 +85,11 @@ class _Identities:
 
     @cached_property
     def tilted(self) -> list[list[Element]]:
-        weights = self.tilt.weights
-        return [[self.of(p * weights[y]) for y, p in enumerate(row)] for row in self.tilt.P]
+        return nested(self.of, self.tilt.entries)
 
     @cached_property
     def member(self) -> list[list[Element]]:
-        return [[*map(self.of, row)] for row in self.formulas.transition]
+        return nested(self.of, self.formulas.transition)
 
     @cached_property
     def law(self) -> list[Element]:
@@ -110,7 +110,7 @@ class _Identities:
 
     def _is_principal(self, name: Expr, value: Expr) -> bool:
         """Whether a closed form in radicals is positive, as is the name that it stands for."""
-        if not all(_is_positive_factor(part) for part in sympy.Mul.make_args(value)):
+        if not is_principal_root(value):
             return False
         if name not in self.formulas.radical:
             return bool(name == self.tilt.root)
@@ -200,7 +200,7 @@ class _Identities:
             tilt.theta: self.excess,
             tilt.lam: subtract({}, self.excess),
             sympy.log(tilt.root): subtract({}, ONE),
-            sympy.log(at_lambda(tilt, tilt.root)): ONE,
+            sympy.log(tilt.name.indexed(tilt.root, "lam")): ONE,
         }
         stated = self.field.linear_form(self.formulas.kl_rate, definition)
         for term in (*definition, 1):

@@ -6,13 +6,14 @@ that holds for all their values holds for the true ones.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cmp_to_key
+from functools import cached_property, cmp_to_key
 from math import gcd, lcm
 from typing import Any, TypeAlias
 
 import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from mbproof.exact.names import Names
 from mbproof.model import Model
 
 # SymPy has no types to check against, and python-flint's leave out mixed arithmetic.
@@ -22,10 +23,13 @@ _MIN_GRID = 5
 
 
 class Ring:
-    """Polynomials over the rationals in these SymPy symbols, the first of which leads."""
+    """Polynomials over the rationals in these SymPy symbols, the first of which leads.
 
-    def __init__(self, symbols: Sequence[Expr]) -> None:
-        self.symbols = tuple(symbols)
+    The first `varying` symbols change with θ, and the rest are parameters and constants.
+    """
+
+    def __init__(self, symbols: Sequence[Expr], varying: int = 1) -> None:
+        self.symbols, self.varying = tuple(symbols), varying
         self.context = fmpq_mpoly_ctx.get(("x", len(symbols)), "lex")
         self.variables: dict[Expr, Poly] = dict(zip(symbols, self.context.gens(), strict=True))
         self.zero: Poly = self.context.constant(0)
@@ -101,19 +105,7 @@ def nested(convert: Callable[[Any], Any], values: Any) -> Any:
     return [nested(convert, v) for v in values] if isinstance(values, list) else convert(values)
 
 
-class Names:
-    """The toolkit's own symbols, which never share a name with the user's parameters."""
-
-    def __init__(self, taken: Iterable[str]) -> None:
-        self.taken = set(taken)
-
-    def __call__(self, name: str) -> Expr:
-        while name in self.taken:
-            name += "_"
-        return sympy.Symbol(name)
-
-
-class Tilt(Ring):
+class TiltedMatrix(Ring):
     """The tilted matrix, e^{θb} · P[x][y] · weights[y], in the variables (root, z…, atoms…)."""
 
     def __init__(self, model: Model) -> None:
@@ -124,10 +116,11 @@ class Tilt(Ring):
         rows = [[self._atomize(entry) for entry in row] for row in model.P.tolist()]
         rewards = [sympy.expand(self._atomize(sympy.expand(reward))) for reward in model.f]
         self.base, steps, exponents = _lattice(rewards)
-        self.root = self.name("rho" if self.base == 0 else "r")
+        self.root = self.name("rho" if self.base == 0 and self.name("rho").name == "rho" else "r")
         labels = ["z"] if len(steps) == 1 else [f"z_{i + 1}" for i in range(len(steps))]
         self.steps = dict(zip(map(self.name, labels), steps, strict=True))
-        super().__init__([self.root, *self.steps, *model.symbols.values(), *self.atoms.values()])
+        constants = [*model.symbols.values(), *self.atoms.values()]
+        super().__init__([self.root, *self.steps, *constants], varying=1 + len(steps))
         self.meanings = {name: atom for atom, name in self.atoms.items()}
         for z, step in self.steps.items():
             self.meanings[z] = sympy.exp(step.xreplace(self.meanings) * self.theta)
@@ -153,6 +146,11 @@ class Tilt(Ring):
         coefficient, atom = expression.as_coeff_Mul()
         return coefficient * self.atoms.setdefault(atom, self.name(f"c_{len(self.atoms) + 1}"))
 
+    @cached_property
+    def entries(self) -> list[list[Poly]]:
+        """The matrix, without its factor e^{θb}."""
+        return [[p * weight for p, weight in zip(row, self.weights, strict=True)] for row in self.P]
+
     def by_theta(self, polynomial: Poly) -> Poly:
         """The partial derivative in θ, with the root held fixed."""
         total = self.zero
@@ -162,7 +160,7 @@ class Tilt(Ring):
 
     def at_zero(self, polynomial: Poly) -> Poly:
         """The value at θ = 0, where the root and every z are 1."""
-        return polynomial.subs(dict.fromkeys(range(1 + len(self.steps)), 1))
+        return polynomial.subs(dict.fromkeys(range(self.varying), 1))
 
 
 def _lattice(rewards: list[Expr]) -> tuple[Expr, list[Expr], list[tuple[int, int]]]:

@@ -7,7 +7,7 @@ from operator import mul
 from flint import fmpq_mpoly, fmpz_mpoly_ctx
 
 from mbproof.exact.budget import Budget, size_of
-from mbproof.exact.ring import Poly, Tilt
+from mbproof.exact.ring import Poly, TiltedMatrix
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Spectrum:
     whole: bool
 
 
-def spectrum_of(tilt: Tilt, budget: Budget) -> Spectrum:
+def spectrum_of(tilt: TiltedMatrix, budget: Budget) -> Spectrum:
     determinant, right, left = _faddeev_leverrier(tilt, budget)
     factor = _perron_factor(tilt, determinant, budget)
     if factor == determinant:
@@ -33,7 +33,7 @@ def spectrum_of(tilt: Tilt, budget: Budget) -> Spectrum:
     return Spectrum(factor, right, left, whole=False)
 
 
-def _faddeev_leverrier(tilt: Tilt, budget: Budget) -> tuple[Poly, list[Poly], list[Poly]]:
+def _faddeev_leverrier(tilt: TiltedMatrix, budget: Budget) -> tuple[Poly, list[Poly], list[Poly]]:
     """The determinant, and the first column and row of the adjugate.
 
     Each step multiplies by the matrix's own small entries, never by another large polynomial.
@@ -81,7 +81,7 @@ def _faddeev_leverrier(tilt: Tilt, budget: Budget) -> tuple[Poly, list[Poly], li
     return exact(determinant), [*map(exact, column)], [*map(exact, first_row)]
 
 
-def _perron_factor(tilt: Tilt, determinant: Poly, budget: Budget) -> Poly:
+def _perron_factor(tilt: TiltedMatrix, determinant: Poly, budget: Budget) -> Poly:
     determinant /= determinant.term_content()  # the eigenvalue 0
     # A monic polynomial that is irreducible at one point is irreducible: the usual, cheap case.
     point = {index: index * index + 1 for index in range(1, len(tilt.symbols))}

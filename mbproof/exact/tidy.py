@@ -4,7 +4,8 @@ A form is allowed only if its denominator cannot vanish. Rationalising freely wo
 other eigenvalue, say, and give 0/0 for a chain with equal rows.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from math import gcd
 from typing import Any
 
@@ -12,10 +13,12 @@ import sympy
 
 from mbproof.exact.budget import Budget
 from mbproof.exact.field import Field
-from mbproof.exact.ring import Expr, Poly, Tilt, monomial, to_fmpq, to_rational
+from mbproof.exact.ring import Expr, Poly, Ring, TiltedMatrix, monomial, to_fmpq, to_rational
 
 # Past these sizes nobody reads the formulas, and named subexpressions serve better.
 _MAX_TERMS = 24
+MAX_READABLE_TERMS = 96
+_MAX_REGROUPED_TERMS = 8
 _MAX_STATES = 6
 _MAX_BITS = 700
 _MAX_REWRITTEN_TERMS = 200
@@ -71,17 +74,62 @@ def weight(expression: Expr) -> float:
     return 1 + sum(map(weight, expression.args)) if expression.args else 2
 
 
-def is_small(polynomial: Poly) -> bool:
+def is_small(polynomial: Poly, terms: int = _MAX_TERMS) -> bool:
     """Whether it is worth factoring and rewriting, which no budget can cut short."""
-    heights = (coefficient.height_bits() for coefficient in polynomial.coeffs())
-    return len(polynomial) <= _MAX_TERMS and max(heights) <= _MAX_BITS
+    return len(polynomial) <= terms and all(
+        c.height_bits() <= _MAX_BITS for c in polynomial.coeffs()
+    )
+
+
+def readable(ring: Ring, polynomial: Poly, symbols: Sequence[Expr] | None = None) -> Expr:
+    """Factored, with each factor `collected`. `symbols` replace the ring's."""
+    if len(polynomial) <= 1 or len(polynomial) > MAX_READABLE_TERMS:
+        return ring.expression(polynomial, symbols)
+    content, factors = polynomial.factor()
+    written = []
+    for factor, multiplicity in factors:
+        # 1 − p, not p − 1; but ρ − 1 + p.
+        if factor.degrees()[0] == 0 and _lowest_coefficient(ring, factor) < 0:
+            factor, content = -factor, content * (-1) ** multiplicity
+        written.append(collected(ring, factor, symbols) ** multiplicity)
+    return product(to_rational(content), *written)
+
+
+def _lowest_coefficient(ring: Ring, polynomial: Poly) -> Any:
+    def degrees(term: Any) -> tuple[int, int]:
+        return sum(term[0][: ring.varying]), sum(term[0])
+
+    return min(polynomial.terms(), key=degrees)[1]
+
+
+def collected(ring: Ring, polynomial: Poly, symbols: Sequence[Expr] | None = None) -> Expr:
+    """In powers of the root, or else of the other variables, with `readable` coefficients.
+
+    A short polynomial in the parameters is split in two if that shortens it: (1 − a)² − b.
+    """
+    symbols = symbols or ring.symbols
+    for leading in (1, ring.varying):
+        if len(groups := ring.collect(polynomial, leading)) > 1:
+            terms = (
+                product(readable(ring, coefficient, symbols), *map(sympy.Pow, symbols, powers))
+                for powers, coefficient in groups.items()
+            )
+            return sympy.Add(*terms)
+    forms = [ring.expression(polynomial, symbols)]
+    if len(polynomial) <= _MAX_REGROUPED_TERMS and polynomial.total_degree() > 1:
+        for index in (i for i, degree in enumerate(polynomial.degrees()) if degree):
+            if (without := polynomial.subs({index: 0})) and len(without) > 1:
+                parts = (readable(ring, part, symbols) for part in (without, polynomial - without))
+                forms.append(sympy.Add(*parts))
+    return min(forms, key=weight)
 
 
 class Tidier:
     """Finds the root's closed form, if `factor` is at most quadratic in a power of the root."""
 
-    def __init__(self, tilt: Tilt, factor: Poly) -> None:
+    def __init__(self, tilt: TiltedMatrix, factor: Poly) -> None:
         self.tilt, self.factor = tilt, factor
+        self.write = partial(readable, tilt)
         self.closed_root: dict[Expr, Any] = {}
         self.radical: dict[Expr, Any] = {}
         self.degree = int(factor.degrees()[0])
@@ -90,7 +138,7 @@ class Tidier:
         period = gcd(*(int(powers[0]) for powers in factor.monoms()))
         if self.degree > 2 * period:
             return
-        write = self.polynomial if small else tilt.expression
+        write = self.write if small else tilt.expression
         coefficients = tilt.collect(factor)
         self.trace = tilt.zero - coefficients.get((self.degree - period,), 0)
         if self.degree == period:
@@ -109,8 +157,7 @@ class Tidier:
         """t² − 4c as it stands, or with the square completed about a diagonal entry."""
         trace = self.trace
         forms = [write(trace**2 - 4 * constant)]
-        for x, row in enumerate(self.tilt.P):
-            centre = row[x] * self.tilt.weights[x]
+        for centre in (row[x] for x, row in enumerate(self.tilt.entries)):
             rest = 4 * (trace * centre - centre**2 - constant)
             square = write(2 * centre - trace)
             # With its fraction outside, which then leaves the radical too.
@@ -118,35 +165,6 @@ class Tidier:
             inside = product(1 / size, square) ** 2 + write(rest / to_fmpq(size**2))
             forms.append(product(size**2, inside))
         return min(forms, key=weight)
-
-    def polynomial(self, polynomial: Poly, symbols: list[Expr] | None = None) -> Expr:
-        """Factored, each factor grouped by the powers of the root and of z."""
-        if len(polynomial) <= 1 or len(polynomial) > 4 * _MAX_TERMS:
-            return self.tilt.expression(polynomial, symbols)
-        content, factors = polynomial.factor()
-        written = []
-        for factor, multiplicity in factors:
-            if self._reads_better_negated(factor):
-                factor, content = -factor, content * (-1) ** multiplicity
-            written.append(self._grouped(factor, symbols) ** multiplicity)
-        return product(to_rational(content), *written)
-
-    def _reads_better_negated(self, factor: Poly) -> bool:
-        """1 − p, not p − 1; but ρ − 1 + p."""
-        return bool(factor.degrees()[0] == 0 and factor.coefficient(len(factor) - 1) < 0)
-
-    def _grouped(self, factor: Poly, symbols: list[Expr] | None) -> Expr:
-        leading = 1 + len(self.tilt.steps)
-        groups = self.tilt.collect(factor, leading)
-        if len(groups) == 1:
-            return self.tilt.expression(factor, symbols)
-        bases = (symbols or self.tilt.symbols)[:leading]
-        return sympy.Add(
-            *(
-                product(self.polynomial(coefficient), *map(sympy.Pow, bases, powers))
-                for powers, coefficient in groups.items()
-            )
-        )
 
     def over(self, definitions: Mapping[Expr, Any], budget: Budget) -> Callable[[Expr], Expr]:
         """A function that rewrites a formula over these names in its shortest safe form."""
@@ -172,9 +190,13 @@ class Tidier:
             yield self._quotient(top, bottom)
         top, bottom = _cancel(top % self.factor, bottom % self.factor)
         yield self._quotient(top, bottom)
-        if self.degree == 1:
-            return
         tilt, root = self.tilt, self.tilt.variables[self.tilt.root]
+        if self.degree == 1:
+            # The root is the trace, and has the shorter name.
+            while len(self.trace) > 2 and not bottom % self.trace:
+                bottom = bottom / self.trace * root
+            yield self._quotient(top, bottom)
+            return
         others = list(tilt.variables.values())[1:]
         trace = self.trace if self.radical else tilt.zero
         conjugate = bottom.compose(trace - root, *others)
@@ -185,19 +207,19 @@ class Tidier:
         for written, value in divisors:
             numerator, denominator = _cancel(top * value % self.factor, norm)
             if self._cannot_vanish(denominator):
-                below = product(written, self.polynomial(denominator))
-                yield _divide(self.polynomial(numerator), below)
+                below = product(written, self.write(denominator))
+                yield divide(self.write(numerator), below)
                 for radical in self.radical:
                     in_radical = numerator.compose((trace + self.scale * root) / 2, *others)
-                    yield _divide(self.polynomial(in_radical, [radical, *tilt.symbols[1:]]), below)
+                    yield divide(self.write(in_radical, [radical, *tilt.symbols[1:]]), below)
 
     def _quotient(self, top: Poly, bottom: Poly) -> Expr:
-        return _divide(self.polynomial(top), self.polynomial(bottom))
+        return divide(self.write(top), self.write(bottom))
 
     def _cannot_vanish(self, polynomial: Poly) -> bool:
         """Whether each factor divides an entry of the tilt, or is a positive sum of powers of z."""
         tilt = self.tilt
-        positive = [p * tilt.weights[y] for row in tilt.P for y, p in enumerate(row) if p]
+        positive = [entry for row in tilt.entries for entry in row if entry]
         _, factors = polynomial.factor()
         return all(
             (tilt.symbols_in(factor) <= set(tilt.steps) and min(factor.coeffs()) > 0)
@@ -211,5 +233,5 @@ def _cancel(top: Poly, bottom: Poly) -> tuple[Poly, Poly]:
     return top / common, bottom / common
 
 
-def _divide(top: Expr, bottom: Expr) -> Expr:
+def divide(top: Expr, bottom: Expr) -> Expr:
     return product(top, *(1 / factor for factor in sympy.Mul.make_args(bottom)))

@@ -38,6 +38,11 @@ def reachable(support: Support, start: int) -> Support:
     return seen
 
 
+def state_label(name: str) -> str:
+    """A state's name inside a sentence."""
+    return name if name.isdigit() else f'"{name}"'
+
+
 def list_states(states: Sequence[str], chosen: Support) -> str:
     names = [states[x] for x in np.flatnonzero(chosen).tolist()]
     more = f" and {len(names) - 8} more" if len(names) > 8 else ""
@@ -63,6 +68,7 @@ def end_conditions(
     support: Support, states: Sequence[str], end: Sequence[int], labels: str, reward: str
 ) -> tuple[Condition, Condition]:
     """The two conditions on `end`, the states of the greatest or of the least reward."""
+    states = [*map(state_label, states)]
     stranded = ~np.asarray(support[:, end].any(axis=1))
     stranded[list(end)] = False
     witness = (

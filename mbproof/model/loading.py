@@ -125,6 +125,12 @@ def fingerprint(model: Model, *settings: object) -> str:
     return hashlib.sha256(repr((identity, settings)).encode()).hexdigest()[:8]
 
 
+def title_of(model: Model) -> str:
+    """What a title calls the model: its name, without the fingerprint that tells files apart."""
+    name = model.name.removesuffix(f"-{fingerprint(model)}")
+    return f"a chain on {model.size:,} states" if name in ("matrix", "model") else name
+
+
 def _mentions(cells: Any, name: str) -> bool:
     if isinstance(cells, list | tuple):
         return any(_mentions(cell, name) for cell in cells)

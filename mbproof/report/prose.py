@@ -7,7 +7,8 @@ from mbproof.report.numbers import number_of_text
 
 _EDGE = "A-Za-zÀ-ž0-9_'’"
 _SYMBOL = re.compile(
-    rf"(`[^`]+`|(?<![{_EDGE}.\\{{-])"
+    rf'(`[^`]+`| "[^"]+"|'
+    rf"(?<![{_EDGE}.\\{{-])"
     r"(?!(?<= \()[a-d]\))"  # the labels of the conditions
     r"(?:\d+(?:\.\d+)?e-?\d+|[B-HJ-Zb-z]\*?|A\*?(?! [a-z]{2})|a(?= =))"
     rf"(?![{_EDGE}]|\.[a-z]))"
@@ -24,6 +25,8 @@ def with_symbols(sentence: str) -> tuple[str | Math, ...]:
         if index % 2 == 0:
             parts = re.split(r"(?<=[\s(\[‖])(-)(?=[\d∞ ]|$)", piece)
             found += [Math("-", "-") if i % 2 else part for i, part in enumerate(parts)]
+        elif piece.startswith(" "):  # a name in quotation marks
+            found.append(piece)
         elif piece.startswith("`"):
             found.append(Code(piece.strip("`")))
         elif piece[0].isdigit():

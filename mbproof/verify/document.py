@@ -8,7 +8,7 @@ from typing import Any
 
 from mbproof import __version__
 from mbproof.files.writing import json_text
-from mbproof.model.loading import fingerprint
+from mbproof.model.loading import fingerprint, title_of
 from mbproof.report.blocks import Block, Heading, Paragraph, Verbatim
 from mbproof.report.renderers.escape import Tex
 from mbproof.report.renderers.latex import latex
@@ -34,7 +34,7 @@ def write_verification(
     """Write reports/NAME.json and the report; return that document and what was written."""
     document, path = verification_document(found, command), folder / "reports" / f"{name}.json"
     body = verification_part(found, command, name, proofs)
-    title = f"The paper’s claims on {found.model.name}"
+    title = f"The paper’s claims on {title_of(found.model)}"
     written = write_report(folder, name, title, body, pdf, beside={path: json_text(document)})
     return document, Written((path, *written.paths), written.note)
 

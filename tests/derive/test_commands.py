@@ -143,10 +143,10 @@ def test_state_names_are_printed_as_typed(tmp_path):
 def test_short_polynomials_are_shown_and_large_models_indexed():
     symbols = {"p": 0.3, "q": 0.2, "a": 1}
     small = load(matrix="1-p p 0; q 1-p-q p; 0 q 1-q", f="-1,a,2", symbols=symbols)
-    assert "too long" not in derivation_part(derive_family(small, digits=5), "x").text
+    assert "Too long" not in derivation_part(derive_family(small, digits=5), "x").text
     large = Model(np.random.default_rng(0).random((7, 7)), normalize=True)
     text = derivation_part(derive_family(large, digits=5), "x").text
-    assert r"\mbP \approx" in text and r"\mbv_\mbtheta(x) = \frac{B a_{x}}{N}" in text
+    assert r"P &\approx" in text and r"v_\theta(x) &= \frac{\varphi(x) \sum_y" in text
 
 
 def test_a_failed_run_leaves_earlier_outputs_whole(tmp_path):

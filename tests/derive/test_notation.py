@@ -6,9 +6,9 @@ import pytest
 import sympy
 
 from mbproof import ExactFamily, load
-from mbproof.exact.listing import leaves
 from mbproof.exact.text import notation
-from mbproof.exact.text.printing import plain_text
+from mbproof.exact.text.listing import leaves
+from mbproof.exact.text.printing import Printer
 from mbproof.report.renderers.escape import escape, mathy
 
 
@@ -18,7 +18,8 @@ def read_latex(text, names):
         pattern = r"(?<![\\A-Za-z])" + re.escape(written) + r"(?![A-Za-z_])"
         text = re.sub(pattern, chr(0xE000 + index), text)
     order = [names[written] for written in sorted(names, key=len, reverse=True)]
-    text = re.sub(r"\\(left|right|bigl|bigr|big|allowbreak|,)", "", text).replace(r"\cdot", "*")
+    text = re.sub(r"\\log (.)", r"\\log(\1)", text)
+    text = re.sub(r"\\(left|right|bigl|bigr|big|allowbreak|,|;)", "", text).replace(r"\cdot", "*")
     text = re.sub(r"\\t?frac", "FRAC", text).replace("e^", "exp").replace(r"\max", "Max")
     text = text.replace("\\", "").replace("}{", "),(").replace("{", "(").replace("}", ")")
     while (start := text.rfind("FRAC")) >= 0:
@@ -38,21 +39,21 @@ def read_latex(text, names):
     return sympy.sympify(text, locals={s.name: s for s in order} | {"over": lambda a, b: a / b})
 
 
-@pytest.mark.parametrize("line_width", [66, 6])
+@pytest.mark.parametrize("widest", [46, 3])
 @pytest.mark.parametrize(
-    ("name", "f"), [("two_state", None), ("two_state", "3,-1"), ("three_state", None)]
+    ("name", "f"),
+    [("two_state", None), ("two_state", "3,-1"), ("three_state", None), ("land_of_oz", "0,1,0")],
 )
-def test_latex_and_text_agree(name, f, line_width, monkeypatch):
-    monkeypatch.setattr(notation, "LINE_WIDTH", line_width)
+def test_latex_and_text_agree(name, f, widest):
     listing = ExactFamily(load(name, f=f)).listing
-    latex = notation.Notation(listing.tilt)
+    latex = notation.Notation(listing.tilt, widest)
     values = [*listing.definitions.values(), *leaves(list(listing.formulas.values()))]
     symbols = sorted(set().union(*map(listing.tilt.symbols_in, values)), key=str)
     point = {symbol: sympy.Rational(1, 5 + index) for index, symbol in enumerate(symbols)}
     for value in values:
-        from_latex = read_latex(latex.breakable(value), {latex(s): s for s in symbols})
-        from_text = sympy.sympify(plain_text(listing.tilt, value), {s.name: s for s in symbols})
-        assert abs((from_latex - from_text).subs(point).evalf(30)) < 1e-20, latex.breakable(value)
+        from_latex = read_latex(latex(value), {latex(s): s for s in symbols})
+        from_text = sympy.sympify(Printer(listing.tilt)(value), {s.name: s for s in symbols})
+        assert abs((from_latex - from_text).subs(point).evalf(30)) < 1e-20, latex(value)
 
 
 def test_parameters_never_look_like_anything_else():

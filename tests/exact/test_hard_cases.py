@@ -80,7 +80,7 @@ def test_large_formulas_are_proved_and_their_mistakes_refuted():
     doubled = [2 * share for share in formulas.stationary]
     assert outcome(formulas, stationary=doubled)["stationary"] is Verdict.REFUTED
     assert outcome(formulas, mean=2 * formulas.mean)["mean"] is Verdict.REFUTED
-    misprint = {"a_1": printed.definitions["a_1"].replace(" - ", " + ", 1)}
+    misprint = {"phi_1": printed.definitions["phi_1"].replace(" - ", " + ", 1)}
     printed = replace(printed, definitions=printed.definitions | misprint)
     reference = PreciseFamily(derivation.model, 20)
     assert check_printed(printed, reference, Budget()).verdict is Verdict.REFUTED
@@ -90,7 +90,7 @@ def test_large_formulas_are_proved_and_their_mistakes_refuted():
 def test_one_reward_off_the_grid_costs_one_variable(stray):
     model = Model(dense(7).P, [stray, "1/2", 1, 1, "3/2", 2, 3])
     derivation = derive_family(model, digits=20)
-    assert len(derivation.listing.tilt.steps) == 2
+    assert len(derivation.family.listing.tilt.steps) == 2
     assert {check.verdict for check in derivation.checks} == {Verdict.PROVED, Verdict.CHECKED}
 
 

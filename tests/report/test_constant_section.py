@@ -6,6 +6,8 @@ import pytest
 
 from mbproof import Model, PreciseFamily, Verdict, constants, load
 from mbproof.bounds.ratio.curve import ratio_curve
+from mbproof.exact.ring import TiltedMatrix
+from mbproof.exact.text.page import Typist
 from mbproof.report.renderers.escape import Tex
 from mbproof.report.renderers.tex import render, run_tex, tex_engine
 from mbproof.verify.derivation.constant_section import (
@@ -24,7 +26,7 @@ UNDECIDED = Model([[4, 3, 3], [5, 5, 0], [7, 0, 3]], [0, 1, 1], normalize=True)
 SECTIONS = [
     (load("two_state"), r"\frac{1 - q}{p}"),
     (load("land_of_oz"), "no explicit constant"),
-    (load("hamilton"), r"\mbC^*=\mbGamma=\infty"),
+    (load("hamilton"), r"C^*=\Gamma=\infty"),
     (SLACK, "about $240$ times"),
     (NO_VALUES, "example value"),
     (STICKY, r"\times 10^{"),
@@ -35,7 +37,7 @@ SECTIONS = [
 def test_sections_say_what_applies_and_typeset():
     body, figures = "", {}
     for number, (model, phrase) in enumerate(SECTIONS):
-        part = constant_section(model, Tex(f"m{number}"))
+        part = constant_section(Typist(TiltedMatrix(model)), Tex(f"m{number}"))
         assert phrase in part.text
         assert bool(part.figures) == model.has_values
         body += part.text

@@ -1,4 +1,4 @@
-"""Formulas as LaTeX: names for the symbols, and places to break what is wider than a line."""
+"""Formulas as LaTeX."""
 
 import re
 from collections import Counter
@@ -6,20 +6,21 @@ from collections.abc import Iterable
 from typing import Any
 
 import sympy
-from sympy.printing.latex import LatexPrinter
 
-from mbproof.exact.listing import Listing
-from mbproof.exact.ring import Expr, Tilt
-from mbproof.exact.text.printing import reading_order, write_polynomial
+from mbproof.exact.names import VARIABLES
+from mbproof.exact.ring import Expr, TiltedMatrix
+from mbproof.exact.text.printing import Printer
+from mbproof.report.renderers.breaking import set_width
 from mbproof.report.renderers.escape import GREEK, Tex, escape
 
-# In characters, of which a line holds about 80.
-LINE_WIDTH = 66
-_CORE = {"theta": "theta", "lam": "lambda", "mu": "mu", "rho": "rho"}
+# In digits. A fraction, radical or tall bracket cannot be broken, so none may be wider.
+WIDEST_UNBROKEN = 46
 _LETTERS = GREEK | {command[1:]: command for command in GREEK.values()}
 _LETTERS |= {"epsilon": r"\epsilon", "eps": r"\varepsilon", "phi": r"\phi"}
+_OUR_LETTERS = _LETTERS | {"lam": r"\lambda", "phi": r"\varphi"}
+_OUR_LETTERS |= {other: _OUR_LETTERS[usual] for usual, other in VARIABLES.items()}
 # What a report's prose uses, so that a parameter of the same name must look different.
-_RESERVED = {*"APfuvCDJIexy", r"\theta", r"\lambda", r"\mu", r"\rho", r"\pi", r"\chi", r"\Gamma"}
+_RESERVED = {*"APSTXfnuvCDIexy", r"\theta", r"\lambda", r"\mu", r"\pi", r"\Gamma"}
 _RESERVED |= {r"\mu_{1}", r"\mu_{2}"}
 
 
@@ -38,119 +39,73 @@ def parameter_names(names: Iterable[str]) -> dict[str, Tex]:
         name: rf"\boldsymbol{{{GREEK[name]}}}" if name in GREEK else rf"\textsf{{{escape(name)}}}"
         for name in usual
     }
-    return {name: Tex(tex if taken[tex] == 1 else upright[name]) for name, tex in usual.items()}
+    chosen = {name: tex if taken[tex] == 1 else upright[name] for name, tex in usual.items()}
+    # A paper's macro for our ρ must not change the user's.
+    return {name: Tex(tex.replace(r"\rho", r"\mathord{\rho}")) for name, tex in chosen.items()}
 
 
-def relation(listing: Listing, name: Expr) -> str:
-    """What stands between a name and its definition."""
-    return r"\text{ is the largest real root of }" if name in listing.roots else "="
-
-
-def width(expression: Expr) -> int:
-    """About how many characters wide a formula is set."""
-    if expression.is_Rational:
-        return 1 + max(int(expression.p).bit_length(), int(expression.q).bit_length()) * 3 // 10
-    if expression.is_Symbol:
-        return 2 if "_" in expression.name[1:] else max(2, len(expression.name) // 2)
-    if expression.is_Mul or expression.is_Pow:
-        top, bottom = _over(expression)
-        if bottom:
-            return 1 + max(sum(map(width, top)), sum(map(width, bottom)))
-    return sum(map(width, expression.args)) + (2 * len(expression.args) if expression.is_Add else 1)
-
-
-def _over(expression: Expr) -> tuple[list[Expr], list[Expr]]:
-    """The factors above and below the fraction bar."""
-    top, bottom = [], []
-    for factor in sympy.Mul.make_args(expression):
-        if factor.is_Rational:
-            top += [sympy.Integer(factor.p)] * (factor.p != 1)
-            bottom += [sympy.Integer(factor.q)] * (factor.q != 1)
-        elif factor.is_Pow and factor.exp.is_negative:
-            bottom.append(factor.base**-factor.exp)
-        else:
-            top.append(factor)
-    return top, bottom
-
-
-class Notation(LatexPrinter):  # type: ignore[misc]
-    """With `macros`, θ, λ, μ and ρ are written with the report's redefinable commands."""
-
-    def __init__(self, tilt: Tilt, macros: bool = False, line_width: int = LINE_WIDTH) -> None:
-        super().__init__()
-        self.tilt, self.line_width = tilt, line_width
-        self.parameters = parameter_names(tilt.model.symbols)
-        self.letters = _LETTERS | {k: rf"\mb{v}" if macros else "\\" + v for k, v in _CORE.items()}
+class Notation(Printer):
+    def __init__(self, tilt: TiltedMatrix, widest: float = WIDEST_UNBROKEN) -> None:
+        super().__init__(tilt)
+        self.parameters, self.widest = parameter_names(tilt.model.symbols), widest
 
     def __call__(self, value: Any) -> Tex:
         """A formula, or a list of them as a column, or a list of rows as a matrix."""
-        if isinstance(value, list):
-            rows = (" & ".join(map(self, row if isinstance(row, list) else [row])) for row in value)
-            body, columns = r" \\ ".join(rows), len(value[0]) if isinstance(value[0], list) else 1
-            if columns > 10:  # where pmatrix stops
-                return Tex(rf"\left(\begin{{array}}{{{'c' * columns}}} {body} \end{{array}}\right)")
-            return Tex(rf"\begin{{pmatrix}} {body} \end{{pmatrix}}")
-        if isinstance(value, sympy.Basic):
-            return Tex(self._print(value))
-        return Tex(write_polynomial(self.tilt, value, self._power, _term))
-
-    def breakable(self, value: Any) -> Tex:
-        """The same formula, with brackets for those bars and radicals that would not fit a line."""
-        if not isinstance(value, sympy.Basic) or value.is_Atom or width(value) <= self.line_width:
-            return self(value)
-        if value.is_Add:
-            terms = (self._signed(term) for term in reading_order(self.tilt, value))
-            return Tex(" ".join(terms).removeprefix("+ "))
-        top, bottom = _over(value)
-        if bottom:
+        if not isinstance(value, list):
+            return Tex(super().__call__(value))
+        rows = [[*map(self, row if isinstance(row, list) else [row])] for row in value]
+        body = r" \\ ".join(map(" & ".join, rows))
+        if len(rows[0]) > 10:  # where pmatrix stops
             return Tex(
-                rf"{self._product(top)} \big/ \allowbreak \bigl({self._product(bottom)}\bigr)"
+                rf"\left(\begin{{array}}{{{'c' * len(rows[0])}}} {body} \end{{array}}\right)"
             )
-        if value.is_Mul:
-            return Tex(self._product(top))
-        inside = r",\allowbreak\, ".join(
-            map(self.breakable, value.args[: 1 if value.is_Pow else None])
+        return Tex(rf"\begin{{pmatrix}} {body} \end{{pmatrix}}")
+
+    def number(self, size: Any) -> str:
+        return str(size.p) if size.q == 1 else rf"\tfrac{{{size.p}}}{{{size.q}}}"
+
+    def atom(self, atom: Expr) -> str:
+        if not atom.is_Symbol:
+            return r"\mathord{\pi}" if atom is sympy.pi else str(sympy.latex(atom))
+        if atom.name in self.parameters:
+            return self.parameters[atom.name]
+        letter, *indices = (_OUR_LETTERS.get(p, p) for p in atom.name.rstrip("_").split("_"))
+        is_derivative = atom.name.startswith(self.tilt.name("chi").name + "_")
+        return letter + f"_{{{(' ' if is_derivative else ',').join(indices)}}}" * bool(indices)
+
+    def bracket(self, inside: str) -> str:
+        if re.search(r"\\frac|\\sqrt", inside) and set_width(inside) <= self.widest:
+            return rf"\left({inside}\right)"
+        return rf"\bigl({inside}\bigr)" if re.search(r"\(|frac", inside) else f"({inside})"
+
+    def product(self, factors: list[str]) -> str:
+        first, *others = factors
+        return " ".join([first, *(r"\cdot " * f[0].isdigit() + f for f in others)])
+
+    def fraction(self, size: Any, top: list[Expr], bottom: list[Expr], in_sum: bool) -> str:
+        if not bottom and (size.q == 1 or in_sum or len(top) > 1):
+            number = [self.number(size)] * (size != 1 or not top)
+            return self.product([*number, *map(self._factor, top)])
+        above, below = (
+            self(factors[0])
+            if number == 1 and len(factors) == 1
+            else self.product(self._factors(number, factors))
+            for number, factors in ((size.p, top), (size.q, bottom))
         )
-        if value.is_Pow:
-            return Tex(rf"\bigl({inside}\bigr)^{{{value.exp}}}")
-        return Tex(rf"\{value.func.__name__.lower()}\bigl({inside}\bigr)")
+        if max(map(set_width, (above, below))) <= self.widest or not (top or bottom):
+            return rf"\frac{{{above}}}{{{below}}}"
+        below = self.bracket(below) if " " in below else below
+        return rf"{self.product(self._factors(size.p, top))} \big/ {below}"
 
-    def _signed(self, term: Expr) -> str:
-        if not term.as_coeff_Mul()[0].is_negative:
-            return f"+ {self.breakable(term)}"
-        return f"- {self._product([-term])}"
+    def power(self, base: Expr, exponent: Expr) -> str:
+        if exponent is sympy.S.Half and set_width(inside := self(base)) <= self.widest:
+            return rf"\sqrt{{{inside}}}"
+        below = self._factor(base) if base.is_Atom else self.bracket(self(base))
+        return f"{below}^{{{exponent if exponent.is_Rational else self(exponent)}}}"
 
-    def _product(self, factors: list[Expr]) -> str:
-        written = (
-            rf"\bigl({self.breakable(factor)}\bigr)"
-            if factor.is_Add or factor.is_negative
-            else self.breakable(factor)
-            for factor in factors
-        )
-        return r" \cdot ".join(written) or "1"
-
-    def _power(self, symbol: Expr, exponent: int) -> str:
-        return self(symbol) if exponent == 1 else f"{self(symbol)}^{{{exponent}}}"
-
-    def _as_ordered_terms(self, expr: Expr, order: Any = None) -> list[Expr]:
-        return reading_order(self.tilt, expr)
-
-    def _print_Symbol(self, expr: Expr, style: str = "plain") -> str:
-        if expr.name in self.parameters:
-            return self.parameters[expr.name]
-        letter, *indices = expr.name.rstrip("_").split("_")
-        if letter == "chi":
-            root = self(self.tilt.root)
-            index = " ".join(root if part == "rho" else self.letters[part] for part in indices)
-        else:
-            index = ",".join(self.letters.get(part, part) for part in indices)
-        below = f"_{{{index}}}" if index else ""
-        letter = self.letters.get(letter, letter)
-        return (
-            rf"\hat{{{letter}}}" if letter + below in self.parameters.values() else letter
-        ) + below
-
-
-def _term(size: Any, factors: list[str]) -> str:
-    number = str(size.p) if size.q == 1 else rf"\tfrac{{{size.p}}}{{{size.q}}}"
-    return " ".join(factors if size == 1 and factors else [number, *factors])
+    def function(self, call: Expr) -> str:
+        inside = r",\; ".join(map(self, call.args))
+        if isinstance(call, sympy.exp):
+            return "e^{" + re.sub(r"^(-?)\\frac\{([^{}+-]+)\}\{(\d+)\}$", r"\1\2/\3", inside) + "}"
+        is_bare = call.args[0].is_Symbol and len(call.args) == 1
+        return rf"\{call.func.__name__.lower()}{' ' + inside if is_bare else self.bracket(inside)}"

@@ -74,7 +74,9 @@ def _piece(piece: str | Math) -> str:
     if isinstance(piece, Math):
         return f"${piece.latex}$"
     font = _FONTS.get(type(piece))
-    return f"{font}{{{escape(piece)}}}" if font else escape(piece)
+    if font:
+        return f"{font}{{{escape(piece)}}}"
+    return escape(piece if isinstance(piece, Tex) else re.sub(r'(?<= )"([^"]+)"', r"“\1”", piece))
 
 
 def _character(character: str) -> str:

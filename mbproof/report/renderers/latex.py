@@ -1,6 +1,6 @@
 """Blocks as LaTeX, with the figures that it includes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from mbproof.report.blocks import (
     Block,
@@ -8,16 +8,20 @@ from mbproof.report.blocks import (
     Equations,
     Figure,
     Heading,
+    Math,
     Paragraph,
     Table,
     Verbatim,
     filled,
     pieces,
 )
+from mbproof.report.renderers.breaking import broken, set_width
 from mbproof.report.renderers.escape import Tex, escape, latex_text
 from mbproof.report.renderers.tex import Part
 
 _LONGEST_UNWRAPPED = 24
+_LINE_WIDTH = 68
+_ROWS_A_DISPLAY = 6
 
 
 def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
@@ -38,9 +42,7 @@ def _block(block: Block, prefix: str) -> str:
         case Bullets(items):
             return _environment("itemize", [rf"\item {latex_text(item)}" for item in items])
         case Equations(lines):
-            body = " \\\\\n".join(f"{{}}{left.latex} &{right.latex}" for left, right in lines)
-            aligned = _environment("aligned", [body])
-            return rf"\[\mbfit{{${aligned}$}}\]"
+            return "\n".join(map(_display, _displays(lines)))
         case Verbatim(text):
             typed = r"\par ".join(
                 r"\strut " + r"\ ".join(map(escape, line.split(" "))) for line in text.splitlines()
@@ -50,6 +52,30 @@ def _block(block: Block, prefix: str) -> str:
             return _table(block)
         case Figure(key, caption):
             return rf"\mbfigure{{{prefix}}}{{{key}}}{{{latex_text(caption)}}}"
+
+
+def _displays(lines: Sequence[tuple[Math, Math]]) -> Iterator[list[str]]:
+    """Short lines share a display. A matrix or a broken line has one of its own."""
+    shared: list[str] = []
+    for left, right in lines:
+        is_matrix = r"\begin" in right.latex
+        rows = broken(right.latex, _LINE_WIDTH - set_width(left.latex))
+        rows = [f"{{}}{left.latex} &{rows[0]}", *(f"&{row}" for row in rows[1:])]
+        stands_alone = is_matrix or len(rows) > 1
+        if shared and (stands_alone or len(shared) == _ROWS_A_DISPLAY):
+            yield shared
+            shared = []
+        if stands_alone:
+            yield rows
+        else:
+            shared += rows
+    if shared:
+        yield shared
+
+
+def _display(rows: list[str]) -> str:
+    aligned = _environment("aligned", [" \\\\\n".join(rows)])
+    return rf"\[\mbfit{{${aligned}$}}\]"
 
 
 def _table(table: Table) -> str:

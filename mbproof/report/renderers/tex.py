@@ -15,7 +15,9 @@ from typing import Any
 import jinja2
 
 from mbproof.files.writing import write_all
-from mbproof.report.renderers.escape import Tex, escape, mathy
+from mbproof.report.blocks import Math
+from mbproof.report.renderers.escape import Tex, escape, latex_text, mathy
+from mbproof.report.renderers.macros import with_macros
 
 _ENGINES = ("pdflatex", "xelatex", "lualatex")
 _TEX_SECONDS = 120
@@ -54,14 +56,15 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
-        finalize=escape,
+        finalize=lambda value: latex_text(value) if isinstance(value, Math) else escape(value),
     )
     environment.filters["mathy"] = mathy
+    environment.filters["bare"] = lambda formula: Tex(formula.latex)
     return environment
 
 
 def render(template: str, **values: Any) -> Tex:
-    """Each << value >> is escaped unless it is `Tex`."""
+    """Each << value >> is escaped unless it is `Tex`. `Math` gets dollar signs, unless `bare`."""
     return Tex(_templates().get_template(template).render(**values))
 
 
@@ -80,7 +83,7 @@ def write_report(
     beside: Mapping[Path, str | bytes] | None = None,
 ) -> Written:
     """Write reports/NAME.tex, its body as a fragment, its figures and PDF, and `beside`."""
-    fragment = render("fragment.tex", body=body.text)
+    fragment = render("fragment.tex", body=with_macros(body.text))
     document = render("document.tex", title=title, fragment=fragment)
     figures = {f"figures/{prefix_of(name)}-{key}.pdf": data for key, data in body.figures.items()}
     files: dict[str, str | bytes] = {f"{name}.tex": document, f"{name}.body.tex": fragment}

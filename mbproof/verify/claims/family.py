@@ -50,12 +50,12 @@ def conditions(case: Case) -> Judgement:
 def exact_proofs(case: Case) -> tuple[Check, ...]:
     """The exact tier's verdicts, or none where its polynomials would be too large."""
     from mbproof.exact import ExactFamily
-    from mbproof.exact.ring import Tilt
+    from mbproof.exact.ring import TiltedMatrix
 
     size = case.model.size
     if size > _EXACT_STATES + 4 * case.thorough:
         return ()
-    if comb(size + len(Tilt(case.model).symbols) - 1, size) > _EXACT_TERMS * case.effort:
+    if comb(size + len(TiltedMatrix(case.model).symbols) - 1, size) > _EXACT_TERMS * case.effort:
         return ()
     try:
         return ExactFamily(case.model).prove()

@@ -1,7 +1,6 @@
 """The section on the constant in a derivation: its text, its checks and its JSON."""
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import sympy
@@ -16,17 +15,21 @@ from mbproof.bounds.sharp import (
     stranded_state,
 )
 from mbproof.bounds.two_state import cross_ratio, explicit_terms, prove_two_state
+from mbproof.exact.text.page import Typist
 from mbproof.model import Model
+from mbproof.model.graph import state_label
 from mbproof.model.numbers import Exact, exact_text, to_ball, to_sympy
-from mbproof.report.numbers import number_text
-from mbproof.report.renderers.escape import Tex
+from mbproof.report.blocks import Equations, Math
+from mbproof.report.numbers import interval, number, number_text
+from mbproof.report.renderers.escape import Tex, latex_text
+from mbproof.report.renderers.latex import latex
 from mbproof.report.renderers.tex import Part, render
 from mbproof.report.verdict import Check, Verdict
+from mbproof.verify.derivation.model_section import example_values
 
 _SHOWN_DIGITS = 7
 # Enough to keep an enclosure's width, and few enough to be the same on every machine.
 _STORED_DIGITS = 10
-_LONGEST_EXACT = 40
 
 
 def constant_checks(model: Model) -> tuple[Check, ...]:
@@ -53,7 +56,9 @@ def constants_json(model: Model) -> dict[str, Any] | None:
 
     def stored(supremum: Supremum) -> dict[str, Any]:
         lower, upper = _ends(supremum, _STORED_DIGITS)
-        attained = [{"theta": f"{r.theta:.10g}", "x": r.x, "y": r.y} for r in supremum.attained]
+        attained = [
+            {"theta": number_text(r.theta, 10), "x": r.x, "y": r.y} for r in supremum.attained
+        ]
         return {"lower": lower, "upper": upper, "attained": attained}
 
     return {
@@ -64,36 +69,40 @@ def constants_json(model: Model) -> dict[str, Any] | None:
     }
 
 
-def constant_section(model: Model, prefix: Tex) -> Part:
+def constant_section(typist: Typist, prefix: Tex) -> Part:
     """A \\section whose labels and figure are named from `prefix`."""
-    values: dict[str, Any] = {"model": model, "prefix": prefix, "found": None, "formulas": None}
-    figures = {}
+    model, formulas, found, figures = typist.tilt.model, [], None, {}
     if model.size == 2 and model.is_positive and prove_two_state(model).verdict is Verdict.PROVED:
-        terms = [sympy.latex(term) for term in explicit_terms(model)]
-        listed = r",\allowbreak\ ".join(terms)
-        values["formulas"] = {
-            "explicit": Tex(listed if len(terms) == 1 else rf"\max\biggl({listed}\biggr)"),
-            "k": Tex(sympy.latex(cross_ratio(model))),
-        }
+        greatest = sympy.Max(*explicit_terms(model), evaluate=not model.parameters)
+        k = typist.symbol("k").latex
+        formulas = [
+            *(typist.lines(Math("C* = C", "C^* = C"), greatest) or ()),
+            *(typist.lines(typist.symbol("k"), cross_ratio(model)) or ()),
+            (Math("Γ", r"\Gamma"), Math("= max(k, 1/k)", rf"= \max({k}, 1/{k})")),
+        ]
     if model.has_values:
         found = constants(model)
         figures["constant"] = constant_figure(model, found).image()
-        values |= {
-            "found": found,
-            "settings": _settings(model),
-            "stranded": _stranded(model),
-            "explicit": found.witness and _exact_tex(found.explicit),
-            "slack": _slack_tex(found.explicit, found.sharp),
-            "is_wide": not all(map(_is_narrow, (found.sharp, found.spread))),
-            "enclosure": _enclosure_tex,
-            "theta": lambda ratio: _number_tex(f"{ratio.theta:.4g}"),
-        }
-    return Part(render("constant.tex", **values), figures)
+    text = render(
+        "constant.tex",
+        model=model,
+        prefix=prefix,
+        formulas=latex([Equations(formulas)]).text,
+        found=found,
+        settings=found and latex_text(example_values(typist)),
+        stranded=found and stranding(model),
+        explicit=found and found.witness and typist.short(to_sympy(found.explicit)),
+        slack=found and _slack(found.explicit, found.sharp),
+        is_wide=found and not all(map(_is_narrow, (found.sharp, found.spread))),
+        enclosure=lambda ends: interval(ends.lower, ends.upper, _SHOWN_DIGITS),
+        number=number,
+    )
+    return Part(text, figures)
 
 
 def _check(model: Model, name: str, symbol: str, supremum: Supremum) -> Check:
     suffix = f" at {_settings(model)}" if model.parameters else ""
-    if stranded := _stranded(model):
+    if stranded := stranding(model):
         return Check(name, f"{symbol} = ∞{suffix}", Verdict.PROVED, stranded)
     lower, upper = _ends(supremum, _SHOWN_DIGITS)
     where = " times ".join(_ratio_text(model, ratio) for ratio in supremum.attained)
@@ -110,16 +119,18 @@ def _settings(model: Model) -> str:
     return ", ".join(f"{name} = {exact_text(value)}" for name, value in model.parameters.items())
 
 
-def _stranded(model: Model) -> str | None:
+def stranding(model: Model) -> str | None:
+    """Why C* is infinite, if a state cannot reach an extreme reward in one transition."""
     if (stranded := stranded_state(model)) is None:
         return None
     sign, state = stranded
     extreme = "greatest" if sign > 0 else "least"
-    return f"state {model.states[state]} has no step into a state of the {extreme} reward"
+    name = state_label(model.states[state])
+    return f"state {name} has no transition to a state of {extreme} reward"
 
 
 def _ratio_text(model: Model, ratio: Ratio) -> str:
-    theta = f"{ratio.theta:.4g}".replace("inf", "∞")
+    theta = number_text(ratio.theta, 4).replace("inf", "∞")
     return f"v({model.states[ratio.y]})/v({model.states[ratio.x]}) at θ = {theta}"
 
 
@@ -131,27 +142,9 @@ def _ends(enclosure: Enclosure, digits: int) -> tuple[str, str]:
     return number_text(enclosure.lower, digits, "down"), number_text(enclosure.upper, digits, "up")
 
 
-def _number_tex(text: str) -> Tex:
-    mantissa, _, exponent = text.partition("e")
-    power = rf"\times 10^{{{int(exponent)}}}" if exponent else ""
-    return Tex(mantissa.replace("inf", r"\infty") + power)
-
-
-def _enclosure_tex(enclosure: Enclosure) -> Tex:
-    lower, upper = map(_number_tex, _ends(enclosure, _SHOWN_DIGITS))
-    return Tex(lower if lower == upper else rf"[{lower},\ {upper}]")
-
-
-def _exact_tex(value: Exact) -> Tex:
-    text = exact_text(value)
-    if len(text) > _LONGEST_EXACT:
-        return Tex(r"{}\approx " + _number_tex(to_ball(value).str(_SHOWN_DIGITS, radius=False)))
-    return Tex(text if isinstance(value, Fraction) else sympy.latex(to_sympy(value)))
-
-
-def _slack_tex(explicit: Exact | None, sharp: Supremum) -> Tex | None:
+def _slack(explicit: Exact | None, sharp: Supremum) -> Math | None:
     """C/C*, where it is known to three digits and they are not 1.00."""
     if explicit is None or not _is_narrow(sharp):
         return None
-    slack = f"{float(to_ball(explicit) / sharp.upper):.3g}"
-    return None if slack in ("1", "inf") else _number_tex(slack)
+    slack = number(to_ball(explicit) / sharp.upper, 3)
+    return None if slack.plain == "1" else slack

@@ -2,23 +2,27 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from mbproof.errors import InputError, whole_number
 from mbproof.exact.budget import DEFAULT_SECONDS, Budget, BudgetError, size_of
 from mbproof.exact.family import ExactFamily
-from mbproof.exact.listing import Listing
 from mbproof.exact.ring import nested
-from mbproof.exact.text.printing import plain_text
+from mbproof.exact.text.listing import Listing
+from mbproof.exact.text.printing import Printer
 from mbproof.model import Model, model_of
 from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_float
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of
 from mbproof.progress import Progress, unreported
-from mbproof.report.blocks import Block, Table
+from mbproof.report.blocks import Block, Heading, Table
 from mbproof.report.described import Described
+from mbproof.report.prose import with_symbols
 from mbproof.report.verdict import Check, Verdict
 from mbproof.verify.compare import Call, Tolerance, compare_families, worst
+from mbproof.verify.derivation.constant_section import constant_checks
+from mbproof.verify.derivation.model_section import model_blocks
 from mbproof.verify.derivation.printed import PrintedFamily, PrintedFormulas
 
 MAX_DIGITS = 10_000
@@ -29,7 +33,25 @@ _MAX_SPREAD = Fraction(10**100)
 
 @dataclass(frozen=True)
 class Derivation(Described):
-    """A model's formulas as plain text, and the verdicts on them."""
+    """A model's formulas and the verdicts on them, as `derive_family` returns them.
+
+    Attributes
+    ----------
+    family : ExactFamily
+        The formulas, as SymPy expressions.
+    printed : PrintedFormulas
+        The same as plain text: `formulas` by the name of their method, and the `definitions` of
+        the names in them.
+    checks : tuple of Check
+        The proof of each identity, and last the numerical check of the printed text.
+    model : Model
+
+    Examples
+    --------
+    >>> derivation = derive_family(load("bernoulli"))
+    >>> derivation.printed.formulas["theta_of"], derivation.model.size
+    ('log(mu/(1 - mu))', 2)
+    """
 
     family: ExactFamily
     printed: PrintedFormulas
@@ -39,14 +61,25 @@ class Derivation(Described):
     def model(self) -> Model:
         return self.family.model
 
-    @property
-    def listing(self) -> Listing:
-        return self.family.listing
+    @cached_property
+    def verdicts(self) -> tuple[Check, ...]:
+        """The `checks`, and then what is known of the constants C* and Γ."""
+        return (*self.checks, *constant_checks(self.model))
+
+    def verdict_table(self) -> Table:
+        rows = [
+            (check.verdict, with_symbols(check.statement), with_symbols(check.evidence))
+            for check in self.verdicts
+        ]
+        return Table(("verdict", "statement", "evidence"), rows)
 
     def describe(self) -> list[Block]:
-        """The family's formulas, and the verdicts on them."""
-        rows = [(check.verdict, check.statement) for check in self.checks]
-        return [*self.family.describe(), Table(("verdict", "statement"), rows)]
+        """The model, its main formulas, and the verdicts."""
+        return [
+            *model_blocks(self.family.listing.tilt),
+            *(Heading("Formulas"), *self.family.describe()),
+            *(Heading("Verdicts"), self.verdict_table()),
+        ]
 
 
 def derive_family(
@@ -55,7 +88,39 @@ def derive_family(
     seconds: float = DEFAULT_SECONDS,
     progress: Progress | None = None,
 ) -> Derivation:
-    """Each stage stops after `seconds`; a proof or check that is left is then undecided."""
+    """Derive a model's family, prove its identities, and check each formula as it is printed.
+
+    This is what `mbproof derive` does, without writing any file.
+
+    Parameters
+    ----------
+    model : Model or family
+        Its parameters stay symbols.
+    digits : int, default 50
+        How closely the printed formulas must agree with `PreciseFamily`; at most 10,000.
+    seconds : float, default 60
+        The time that each stage may take. A proof or check that is cut short is undecided.
+    progress : callable, optional
+        Called with (stages done, stages in all).
+
+    Returns
+    -------
+    Derivation
+        With the `family`, its formulas as `printed`, and the `checks` on them.
+
+    Raises
+    ------
+    InputError
+        If the formulas themselves cannot be had in that time, or are too large to hold.
+
+    Examples
+    --------
+    >>> derivation = derive_family(load("two_state"), digits=30)
+    >>> derivation.printed.formulas["mean"]
+    '(rho - (1 - p))/R'
+    >>> sorted({str(check.verdict) for check in derivation.checks})
+    ['checked', 'proved']
+    """
     model = model_of(model)
     digits = whole_number("digits to check", digits, 1, MAX_DIGITS)
     progress = progress or unreported
@@ -71,14 +136,14 @@ def derive_family(
 
 
 def print_listing(listing: Listing, budget: Budget) -> PrintedFormulas:
-    tilt = listing.tilt
+    tilt, printer = listing.tilt, Printer(listing.tilt)
     budget.finished = "the derivation, before they were written out"
     polynomials = [value for value in listing.definitions.values() if hasattr(value, "terms")]
     budget.check(_TEXT_COST * sum(map(size_of, polynomials)))
 
     def text(value: Any) -> str:
         budget.check()
-        return plain_text(tilt, value)
+        return printer(value)
 
     symbols = ("theta", "lam", "mu", "mu_1", "mu_2")
     return PrintedFormulas(
@@ -92,7 +157,10 @@ def print_listing(listing: Listing, budget: Budget) -> PrintedFormulas:
 def check_printed(
     printed: PrintedFormulas, reference: PreciseFamily | None, budget: Budget
 ) -> Check:
-    name, statement = "as_printed", "each formula, as printed, agrees with the precise tier"
+    name, statement = (
+        "as_printed",
+        "each formula, as printed, agrees with values computed from P and f",
+    )
     if reference is None:
         return Check(name, statement, Verdict.NOT_APPLICABLE, "a parameter has no example value")
     model, digits = reference.model, reference.digits

@@ -9,10 +9,10 @@ from typing import Any
 from flint import arb, arb_poly, ctx, fmpq, fmpz
 
 from mbproof.exact.budget import Budget
-from mbproof.exact.listing import leaves
+from mbproof.exact.expressions.root import largest_root
+from mbproof.exact.expressions.stable import refine
 from mbproof.exact.ring import nested
-from mbproof.exact.root import largest_root
-from mbproof.exact.stable import refine
+from mbproof.exact.text.listing import leaves
 from mbproof.files.syntax import parse
 from mbproof.model.balls import whole_power
 from mbproof.model.numbers import Exact, to_ball
@@ -47,57 +47,59 @@ class PrintedFamily:
         self.printed, self.parameters, self.budget = printed, parameters, budget
         self.bits = digits * 10 // 3 + 4
         self.compiled = cache(_compile)
-        # The values of the names, by point and precision.
-        self.known: dict[tuple[Any, ...], _Monomials] = {}
+        self.values_at = cache(self._values_at)
 
     def __getattr__(self, key: str) -> Callable[..., Any]:
         formula = self.printed.formulas[key]
         names = [self.printed.symbols[role] for role in _ARGUMENTS.get(key, ("theta",))]
-        return lambda *point: self._evaluate(formula, dict(zip(names, point, strict=True)))
+        return lambda *point: self._evaluate(formula, tuple(zip(names, point, strict=True)))
 
-    def _evaluate(self, formula: Any, point: dict[str, Exact]) -> Any:
+    def _evaluate(self, formula: Any, point: tuple[tuple[str, Exact], ...]) -> Any:
         def attempt() -> tuple[list[arb], list[arb]]:
             self.budget.check()
-            key = (*point.items(), ctx.prec)
-            known = self.known[key] = self.known.get(key) or self._values(point)
-            results = [self.compiled(text)(known.__getitem__) for text in leaves(formula)]
-            return [arb(result) for result in results], [
-                v for k, v in known.items() if "*" not in k
-            ]
+            values, steps = self.values_at(point, ctx.prec)
+            return [arb(self.compiled(text)(values)) for text in leaves(formula)], steps
 
         balls = iter(refine(attempt, self.bits))
         return nested(lambda _: real_of(next(balls)), formula)
 
-    def _values(self, point: dict[str, Exact]) -> "_Monomials":
+    def _values_at(
+        self, point: tuple[tuple[str, Exact], ...], precision: int
+    ) -> tuple[Values, list[arb]]:
+        """The values of names at the current `precision`, and a list of those worked out so far."""
+        given = {name: to_ball(exact) for name, exact in (*self.parameters.items(), *point)}
+        given, steps = {"1": arb(1), "pi": arb.pi()} | given, list(given.values())
+
         def value(name: str) -> arb:
+            if name in given:
+                return given[name]
             self.budget.check()
             program = self.compiled(self.printed.definitions[name])
-            if name not in self.printed.roots:
-                return arb(program(values))
-            in_root = _Monomials(values, {name: arb_poly([0, 1])})
-            return largest_root(program(in_root.__getitem__).coeffs()[-2::-1])
+            if name in self.printed.roots:
+                in_root = _monomials(
+                    lambda other: arb_poly([0, 1]) if other == name else values(other)
+                )
+                steps.append(largest_root(program(in_root).coeffs()[-2::-1]))
+            else:
+                steps.append(arb(program(values)))
+            return steps[-1]
 
-        given = {name: to_ball(exact) for name, exact in {**self.parameters, **point}.items()}
-        known = _Monomials(value, {"pi": arb.pi()} | given)
-        values = known.__getitem__
-        return known
+        values = _monomials(value)
+        return values, steps
 
 
-class _Monomials(dict[str, Any]):
-    """The values of names, and of products such as "z^2*rho", each worked out when first needed."""
+def _monomials(of_name: Values) -> Values:
+    """Extends the values of names to products such as "z^2*rho", working each out once."""
 
-    def __init__(self, of_name: Values, given: Mapping[str, Any]) -> None:
-        super().__init__({"1": arb(1), **given})
-        self.of_name = of_name
-
-    def __missing__(self, text: str) -> Any:
+    @cache
+    def value(text: str) -> Any:
         rest, _, last = text.rpartition("*")
-        base, _, exponent = last.partition("^")
         if rest:
-            self[text] = self[rest] * self[last]
-        else:
-            self[text] = whole_power(self[base], int(exponent)) if exponent else self.of_name(text)
-        return self[text]
+            return value(rest) * value(last)
+        base, _, exponent = last.partition("^")
+        return whole_power(value(base), int(exponent)) if exponent else of_name(text)
+
+    return value
 
 
 def _compile(text: str) -> Program:

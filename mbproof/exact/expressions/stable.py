@@ -197,6 +197,9 @@ def _absorb(whole: Expr) -> Expr:
     return whole if whole.is_Pow and whole.base is sympy.E else Stable(_bare(whole))
 
 
+# SymPy has no public hook for this. Operators alone miss the sums that matrix products and `subs`
+# build, which would then lose their digits, and print x − (a + b) as x − a + b. The entry
+# applies only to expressions that hold a `Stable`.
 sympy.Basic._constructor_postprocessor_mapping[Stable] = {
     operation: [_absorb] for operation in ("Add", "Mul", "Pow")
 }

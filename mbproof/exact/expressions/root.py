@@ -7,8 +7,8 @@ from typing import Any
 import sympy
 from flint import arb, arb_poly, ctx
 
+from mbproof.exact.expressions.stable import distinct_parts, evaluate, numerically
 from mbproof.exact.ring import Expr
-from mbproof.exact.stable import distinct_parts, evaluate, numerically
 
 
 def largest_root(coefficients: Sequence[arb]) -> arb:

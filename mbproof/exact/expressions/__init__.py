@@ -1,0 +1,1 @@
+"""The SymPy expressions that users receive."""

@@ -1,0 +1,15 @@
+"""The family in terms of its mean, where a closed form is found."""
+
+from mbproof.exact.budget import Budget
+from mbproof.exact.formulas import Formulas, MeanFormulas
+from mbproof.exact.means import elimination, two_states
+from mbproof.report.verdict import Check
+
+
+def derive_mean_formulas(formulas: Formulas) -> MeanFormulas | None:
+    model = formulas.tilt.model
+    return (two_states if model.size == 2 and model.is_positive else elimination).derive(formulas)
+
+
+def prove_mean_formulas(formulas: Formulas, means: MeanFormulas, budget: Budget) -> Check:
+    return (two_states if means.transition else elimination).prove(formulas, means, budget)
