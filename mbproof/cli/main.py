@@ -18,6 +18,7 @@ from mbproof.errors import InputError
 # name: (module, summary). The summaries stand here so that --help loads no command.
 COMMANDS = {
     "derive": ("derive", "Derive, prove and report a model's exponential family."),
+    "appendix": ("appendix", "Write a section on a model for a paper, with proofs."),
     "eval": ("evaluate", "Print values to any number of digits, or one formula as LaTeX."),
     "tail": ("tail", "Set an exact tail beside its bounds, or find the steps that a δ needs."),
     "simulate": ("simulate", "Simulate Track-and-Stop on Markov arms."),

@@ -66,7 +66,7 @@ class ExactFamily(Described):
     >>> family.stationary(0).T
     Matrix([[q/(p + q), p/(p + q)]])
     >>> family.mean(1).subs({"p": 0.3, "q": 0.4}).evalf(10)
-    0.8158836...
+    0.8158838909
     """
 
     def __init__(self, model: Model, seconds: float = DEFAULT_SECONDS) -> None:

@@ -64,6 +64,8 @@ def substitute(expression: Expr, values: Mapping[Expr, Expr]) -> Expr:
         return parts[0].exp
     if isinstance(parts[0], sympy.exp) and expression.is_Pow:
         return sympy.exp(parts[0].exp * parts[1])
+    if expression.is_Add and any(p.is_Rational and p not in expression.args for p in parts):
+        return sympy.Add(*(sympy.Mul(*p.as_coeff_Mul()) for p in parts))  # q, not 1 − (1 − q)
     return product(*parts) if expression.is_Mul else expression.func(*parts)
 
 

@@ -84,8 +84,8 @@ def test_conditions_have_witnesses():
     assert load("land_of_oz").meets_conditions
     failed = {c.label: c.witness for c in load("hamilton").conditions if not c.holds}
     assert failed == {
-        "b": "state normal has no transition to a state of greatest reward",
-        "d": "state severe has no transition to a state of least reward",
+        "b": 'state "normal" has no transition to a state of greatest reward',
+        "d": 'state "severe" has no transition to a state of least reward',
     }
     assert "no self-loop" in load(matrix="0 1; .5 .5").conditions[2].witness
     split = load(matrix=".5 0 .5; 0 .5 .5; .4 .4 .2", f="1,1,0").conditions[0]

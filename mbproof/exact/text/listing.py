@@ -110,10 +110,13 @@ def _written(tilt: TiltedMatrix, value: Any) -> Any:
     """A short polynomial as a person would write it. χ stays monic in the root."""
     if not (isinstance(value, fmpq_mpoly) and is_small(value, MAX_READABLE_TERMS)):
         return value
-    if value and not any(value.monomial(0)[1:]) and value.leading_coefficient() == 1:
-        is_irreducible = [multiplicity for _, multiplicity in value.factor()[1]] == [1]
-        return (collected if is_irreducible else readable)(tilt, value)
-    return readable(tilt, value)
+    is_monic = value and not any(value.monomial(0)[1:]) and value.leading_coefficient() == 1
+    keeps_whole = is_monic and [multiplicity for _, multiplicity in value.factor()[1]] == [1]
+    written = (collected if keeps_whole else readable)(tilt, value)
+    # The proofs are about the polynomial, so they cover its text only if the two are equal.
+    if tilt.poly(written) != value:
+        raise ArithmeticError(f"{written} is not the polynomial that it stands for")
+    return written
 
 
 def _copies(tilt: TiltedMatrix, definitions: Definitions, names: dict[Expr, Expr]) -> Definitions:

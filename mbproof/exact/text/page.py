@@ -25,7 +25,7 @@ _MAX_ENTRIES = 40
 _MAX_MATRIX_WIDTH = 72
 _MAX_SHORT_WIDTH = 30
 _MAX_UNINDEXED_STATES = 4
-_SIDES = {
+SIDES = {
     "perron_root": Math("ρ(θ)", r"\rho(\theta)"),
     "log_perron": Math("A(θ)", r"A(\theta)"),
     "left_vector": Math("u_θ", r"u_\theta"),
@@ -120,9 +120,8 @@ class Page(Typist):
         self.shown = set(self.partials)
         self.vectors = nested(lambda v: substitute(v, listing.written_out), formulas.eigenvectors)
         named = {name for entry in leaves(self.vectors) for name in entry.free_symbols}
-        self.is_indexed = len(self.tilt.P) > _MAX_UNINDEXED_STATES and set() < named & set(
-            formulas.definitions
-        ) <= set(listing.definitions)
+        self.names_vectors = set() < named & set(formulas.definitions) <= set(listing.definitions)
+        self.is_indexed = self.names_vectors and len(self.tilt.P) > _MAX_UNINDEXED_STATES
 
     def summary(self) -> list[Block]:
         keys = [key for key in _SUMMARY.split() if key in self.listing.formulas]
@@ -132,13 +131,13 @@ class Page(Typist):
         return _merged(blocks + self.bregman())
 
     def variables(self) -> list[Block]:
-        return self._blocks(self._definitions(list(self.tilt.meanings)))
+        return self._blocks(self.definitions(list(self.tilt.meanings)))
 
     def root(self) -> list[Block]:
         """χ, and the root that it defines."""
         root, chi = self.math(self.tilt.root), self.symbol("chi")
         self.shown |= self.listing.roots
-        closed = self._definitions(self.tilt.root)
+        closed = self.definitions(self.tilt.root)
         blocks = self._blocks([(chi, self.listing.polynomial(self.formulas.factor))])
         ending = (
             (", and subscripts on ", chi, " denote its partial derivatives")
@@ -152,7 +151,7 @@ class Page(Typist):
 
     def eigenvectors(self) -> list[Block]:
         """The entries that have names, and on many states the whole vectors."""
-        equations = self._definitions(self.vectors)
+        equations = self.definitions(self.vectors)
         sides = [self.symbol("phi"), self.symbol("psi")]
         if not self.is_indexed:
             return self._blocks(equations)
@@ -173,12 +172,12 @@ class Page(Typist):
             if self.is_indexed and isinstance(formula, list):
                 blocks.append(Equations([self._indexed(key)]))
                 continue
-            left, same = _SIDES[key], self._names_of(formula)
+            left, same = SIDES[key], self._names_of(formula)
             for name in map(self.math, same):
                 left = Math(f"{left} = {name}", f"{left.latex} = {name.latex}")
             self.shown.update(same)
             blocks += self._blocks(
-                [*(self._definitions(formula) if define else []), (left, formula)]
+                [*(self.definitions(formula) if define else []), (left, formula)]
             )
         return _merged(blocks)
 
@@ -202,11 +201,12 @@ class Page(Typist):
                 (f"(exp(A(θ))*{a}(x))", rf"e^{{A(\theta)}} {A}(x)"),
             ),
         }[key]
-        left, at = _SIDES[key], "(x, y)" if key == "transition" else "(x)"
+        left, at = SIDES[key], "(x, y)" if key == "transition" else "(x)"
         right = Math(f"{top[0]}/{bottom[0]}", rf"\frac{{{top[1]}}}{{{bottom[1]}}}")
         return Math(left.plain + at, left.latex + at), _equal_to(right)
 
-    def _definitions(self, formulas: Any) -> list[tuple[Math, Any]]:
+    def definitions(self, formulas: Any) -> list[tuple[Math, Any]]:
+        """Those that the formulas need and that have not been shown, which they now count as."""
         names = [name for name in self.listing.needed_by(formulas) if name not in self.shown]
         self.shown.update(names)
         return [(self.math(name), self.listing.definitions[name]) for name in names]

@@ -59,6 +59,7 @@ def _templates() -> jinja2.Environment:
         finalize=lambda value: latex_text(value) if isinstance(value, Math) else escape(value),
     )
     environment.filters["mathy"] = mathy
+    environment.filters["tex"] = Tex
     environment.filters["bare"] = lambda formula: Tex(formula.latex)
     return environment
 
