@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 from math import ceil, log2
 from typing import Any, TypeAlias
 
@@ -135,6 +136,6 @@ class PicklingMatrix(mpmath.matrix):  # type: ignore[misc]
 
 def matrix_of(entries: Sequence[Real], columns: int = 1) -> Matrix:
     matrix = PicklingMatrix(len(entries) // columns, columns)
-    for index, entry in enumerate(entries):
-        matrix[divmod(index, columns)] = entry
+    for place, entry in zip(product(range(matrix.rows), range(columns)), entries, strict=True):
+        matrix[place] = entry
     return matrix

@@ -106,15 +106,16 @@ class BallMember:
         return self.theta * self.anchor.end + self.root.log()
 
     @cached_property
-    def _moves(self) -> list[arb]:
-        """The derivative in θ of each entry of the matrix."""
-        return list(map(mul, self._entries, self.anchor.earnings))
+    def _derivatives(self) -> tuple[arb_mat, arb_mat]:
+        """The matrix's first and second derivative in θ."""
+        first = list(map(mul, self._entries, self.anchor.earnings))
+        return self._square(first), self._square(list(map(mul, first, self.anchor.earnings)))
 
     @cached_property
     def offset(self) -> arb:
         """The mean, less the anchor's end."""
         perron = self.perron
-        slope: arb = (perron.row * (self._square(self._moves) * perron.column))[0, 0]
+        slope: arb = (perron.row * (self._derivatives[0] * perron.column))[0, 0]
         return slope / (perron.overlap * self.root)
 
     @property
@@ -124,8 +125,7 @@ class BallMember:
     @cached_property
     def variance(self) -> arb:
         """From the root's second derivative, by second-order perturbation theory."""
-        (_, row, column, green), first = self.perron, self._square(self._moves)
-        second = self._square(list(map(mul, self._moves, self.anchor.earnings)))
+        (_, row, column, green), (first, second) = self.perron, self._derivatives
         slope = self.offset * self.root
         memory = (row * first - row * slope) * (green * (first * column - column * slope))
         bend: arb = (row * (second * column) + 2 * memory)[0, 0]
