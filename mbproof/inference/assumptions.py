@@ -60,8 +60,8 @@ def find_order(chain: UnknownChain, codes: Codes, level: float) -> list[Examinat
 
 def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
     """Test the order and for drift, each with chance `level` of ever raising a false alarm."""
-    blocks = min(_MAX_BLOCKS, _MAX_BLOCK_CELLS // chain.next_states.size)
-    block = max(1 << (len(codes) // blocks).bit_length(), _SHORTEST_BLOCK)
+    most_blocks = min(_MAX_BLOCKS, _MAX_BLOCK_CELLS // chain.next_states.size)
+    block = max(1 << (len(codes) // most_blocks).bit_length(), _SHORTEST_BLOCK)
     changes = _change_points(len(codes))
     times = np.unique(np.r_[0, changes, np.arange(block, len(codes), block), len(codes)])
     history = count_until(chain, codes, times.tolist())
