@@ -142,7 +142,7 @@ def _with_answer(run: Run, stated: Any) -> Run:
         raise InputError(f"the log records {recorded}; drop --answer")
     if log.unread and not answers:
         raise InputError(
-            f"the log ends with {quoted(log.unread)}, which cannot be read; "
+            f"the log has {quoted(log.unread)}, which may be its answer; "
             "say how the run ended with --answer or --unfinished"
         )
     return replace(run, ending="stopped", answer=answers.pop()) if answers else run

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files import columns
+from mbproof.files.cells import is_workbook
 from mbproof.files.columns import ANSWER, ARM, REWARD, STATE, TIME, TRAJECTORY, column_for
 from mbproof.files.table import MISSING, Table, read_table
 from mbproof.files.text import Source
 
 MAX_ROWS = 5_000_000
 NAME_THEM = "head the columns arm and reward, or name them with --columns"
+_ANSWER_COMMENT = re.compile(
+    r"(?i)#[^#\n]{0,40}(?:answer|recommend|best.?arm)[a-z _]{0,12}(?:[:=]| \d).*"
+)
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,25 @@ class Layout:
     states: int | None
     guessed: int
     numbered: bool
+    comments: Sequence[str] = ()
 
     def answer(self) -> str | None:
         """What a column of answers ends with."""
         found = column_for(ANSWER, self.table.heading)
-        last = "" if found in (None, self.arms, self.rewards) else self.table.rows[-1][found or 0]
-        return None if last.casefold() in MISSING else last
+        column = [] if found in (None, self.arms, self.rewards) else self.table.column(found or 0)
+        given = [row for row, cell in enumerate(column) if cell.casefold() not in MISSING]
+        if given and given[-1] < len(column) - 1:
+            raise InputError(
+                f"{self.table.place(given[-1])} has an answer, but pulls without one follow; "
+                "end the log at its answer, or remove that column"
+            )
+        return column[-1] if given else None
 
     def remark_on_answer(self) -> str | None:
-        """A note below the table that speaks of an answer."""
+        """A note below the table, or a comment, that speaks of an answer."""
         notes = (" ".join(note).strip() for note in self.table.notes)
-        return next(filter(re.compile("(?i)answer|recommend|best").search, notes), None)
+        remarks = [*filter(re.compile("(?i)answer|recommend|best").search, notes), *self.comments]
+        return remarks[0] if remarks else None
 
 
 def find_layout(path: str, chosen: Sequence[str] | None) -> Layout:
@@ -56,8 +68,9 @@ def find_layout(path: str, chosen: Sequence[str] | None) -> Layout:
         raise InputError(f"{source.name} holds JSON; give a trace as the path of its file")
     require_at_most(f"rows in {source.name}", source.read().count(b"\n") - 1, MAX_ROWS)
     table = read_table(source, is_heading)
+    comments = [] if is_workbook(source) else _ANSWER_COMMENT.findall(source.text())
     try:
-        return _layout(table, chosen)
+        return replace(_layout(table, chosen), comments=comments)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
 
@@ -72,6 +85,8 @@ def _layout(table: Table, chosen: Sequence[str] | None) -> Layout:
     if not table.rows:
         raise InputError("it holds no pulls; give one on each row, under the headings arm,reward")
     width = len(table.rows[0])
+    if len(table.rows) <= 3 and width > 20:
+        raise InputError("its pulls seem to run along the rows; transpose it, one pull on each row")
     numbered = not heading and table.rows[0] == [*map(str, range(width))]
     places = _recognised(heading)
     if chosen:

@@ -44,6 +44,10 @@ class _Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def main(self, *args: Any, **options: Any) -> Any:
+        sys.stdout, sys.stderr = (
+            sys.stdout or io.StringIO(),
+            sys.stderr or io.StringIO(),
+        )  # if closed
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -39,7 +39,11 @@ _MODEL_OPTIONS = (
         help="Declare a parameter that stays a symbol, with an example value.",
     ),
     click.option("--normalize", is_flag=True, help="Rescale each row to sum to 1."),
-    click.option("--transpose", is_flag=True, help="The columns, not the rows, sum to 1."),
+    click.option(
+        "--transpose/--by-rows",
+        default=None,
+        help="Columns hold the steps from each state; or rows do, whatever the sums suggest.",
+    ),
 )
 _OUTPUT_OPTIONS = (
     click.option(

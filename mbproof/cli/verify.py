@@ -100,6 +100,7 @@ def reproducing_command(given: Mapping[str, Any], claims: Sequence[str]) -> str:
     words += [
         f"--{flag}" for flag in ("normalize", "transpose", "thorough", "proofs") if given[flag]
     ]
+    words += ["--by-rows"] * (given["transpose"] is False)
     return shlex.join([*words, "--seed", str(given["seed"])])
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import sys
 from collections import Counter
@@ -12,6 +13,8 @@ from typing import Any, BinaryIO
 from mbproof.errors import InputError, quoted
 
 MAX_FILE_BYTES = 128 * 2**20
+# The decoder warns of bytes that it replaced; `decode` refuses those files instead.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 class Source:
@@ -70,10 +73,13 @@ def decode(data: bytes, name: str) -> tuple[str, str]:
 
     # A byte-order mark decides; without one, the first of these encodings that fits does.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup
+    text, encoding = decoded.unicode_markup, decoded.original_encoding or "utf-8"
     if text is None or "\0" in text:
         raise InputError(f"{name} is not a text file; save it as .xlsx, or as CSV in UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n"), decoded.original_encoding or "utf-8"
+    is_guessed = not encoding.startswith(("utf", "windows-1252"))
+    if text and (decoded.contains_replacement_characters or is_guessed):
+        raise InputError(f"{name} is in neither UTF-8 nor Windows-1252; save it as CSV in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n"), encoding
 
 
 def read_text(source: SourceLike) -> str:

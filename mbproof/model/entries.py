@@ -15,6 +15,7 @@ from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, 
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.
 ROW_SUM_SLACK = Fraction(1, 10**12)
 _MAX_ROUNDING = 0.03
+_OR_ROWS = "; or, if each row does hold the steps from one state, add --by-rows"
 
 Rows = tuple[tuple[Exact, ...], ...]
 
@@ -86,7 +87,9 @@ def read_entry(value: Any, names: Mapping[str, Exact], place: str) -> Exact:
         raise InputError(f"{place}: {error}") from None
 
 
-def stochastic_floats(source: Any, normalize: bool, transposed: bool) -> NDArray[np.float64] | None:
+def stochastic_floats(
+    source: Any, normalize: bool, transposed: bool | None
+) -> NDArray[np.float64] | None:
     """P in floats, if floats alone show it to be sound; a million exact entries can then wait."""
     try:
         cells = np.asarray(source, dtype=None if isinstance(source, np.ndarray) else object)
@@ -104,7 +107,7 @@ def stochastic_floats(source: Any, normalize: bool, transposed: bool) -> NDArray
     sums = values.sum(axis=1, keepdims=True)
     if not (sums > 0 if normalize else abs(sums - 1) < 0.99 * ROW_SUM_SLACK).all():
         return None
-    _refuse_rounded_columns(values, transposed)
+    _refuse_rounded_columns(values, normalize, transposed)
     values /= sums
     return values
 
@@ -114,7 +117,7 @@ def stochastic_rows(
     names: Mapping[str, Exact],
     states: Sequence[str],
     normalize: bool,
-    transposed: bool,
+    transposed: bool | None,
 ) -> Rows:
     """P exactly, each row summing to 1 for all values of the parameters."""
     rows = [
@@ -131,10 +134,14 @@ def stochastic_rows(
                     f"P[{state}, {y}] = {_short(entry)} is negative; give transition probabilities"
                 )
     if not all(map(_nearly_one, totals)):
-        if all(_nearly_one(settle(sum(column))) for column in zip(*rows, strict=True)):
-            raise InputError(f"the columns sum to 1, but the rows do not; {_transpose(transposed)}")
+        sums = (settle(sum(column)) for column in zip(*rows, strict=True))
+        if not (normalize and transposed is False) and all(map(_nearly_one, sums)):
+            raise InputError(
+                f"the columns sum to 1, but the rows do not; {_transpose(transposed)}"
+                + _OR_ROWS * (normalize and not transposed)
+            )
         if all(isinstance(entry, Fraction) and entry < 1000 for row in rows for entry in row):
-            _refuse_rounded_columns(np.array(rows, dtype=float), transposed)
+            _refuse_rounded_columns(np.array(rows, dtype=float), normalize, transposed)
     for state, row, total in zip(states, rows, totals, strict=True):
         if is_zero(total):
             raise InputError(f"row {state} of P sums to 0; give that state a transition")
@@ -182,9 +189,12 @@ def _refuse_rates(rows: list[list[Exact]], totals: list[Exact]) -> None:
         )
 
 
-def _refuse_rounded_columns(values: NDArray[np.float64], transposed: bool) -> None:
+def _refuse_rounded_columns(
+    values: NDArray[np.float64], normalize: bool, transposed: bool | None
+) -> None:
     """Rescaling the rows would give another chain if it is the columns that sum to 1, or 100."""
-    for total in (1, 100):
+    # Counts may sum to 100 by chance, so a user who has said which way they run is believed.
+    for total in {None: (1, 100), True: (1,), False: ()}[transposed if normalize else None]:
         column_error, row_error = (abs(values.sum(axis) / total - 1).max() for axis in (0, 1))
         if column_error > _MAX_ROUNDING or row_error <= 2 * column_error + 1e-9:
             continue
@@ -193,11 +203,11 @@ def _refuse_rounded_columns(values: NDArray[np.float64], transposed: bool) -> No
         if column_error <= max(rounding, 2e-3) and row_error > rounding:
             raise InputError(
                 f"the columns nearly sum to {total}, but the rows do not; "
-                f"{_transpose(transposed)}, and use --normalize"
+                f"{_transpose(transposed)}, and use --normalize{_OR_ROWS * (not transposed)}"
             )
 
 
-def _transpose(transposed: bool) -> str:
+def _transpose(transposed: bool | None) -> str:
     return "leave out --transpose" if transposed else "add --transpose"
 
 

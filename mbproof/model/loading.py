@@ -29,7 +29,7 @@ def load(
     parameters: Mapping[str, Any] | None = None,
     symbols: Mapping[str, Any] | None = None,
     normalize: bool = False,
-    transpose: bool = False,
+    transpose: bool | None = None,
 ) -> Model:
     """A model by its built-in name, from a file, or as typed.
 
@@ -47,8 +47,9 @@ def load(
         Names that stay symbols, with example values.
     normalize : bool
         Rescale each row to sum to 1: for counts, percentages and rounded entries.
-    transpose : bool
-        The columns, not the rows, are the laws of the next state.
+    transpose : bool, optional
+        True if the columns, not the rows, hold the steps from each state. False says that the rows
+        do, and so accepts counts that could be read another way.
 
     Returns
     -------
@@ -80,11 +81,17 @@ def load(
     if isinstance(contents["P"], str):
         typed = _typed(contents.pop("P"))
         contents = typed | contents
-    if contents.get("by_columns") and normalize and not transpose:
-        raise InputError(
-            "as it is written, each column holds the steps from one state; add --transpose"
-        )
     rows = contents["P"]
+    if contents.get("doubt") and transpose is not False:
+        raise InputError(f"{contents['doubt']}; or, if it is the matrix, add --by-rows")
+    if normalize and transpose is None:
+        if contents.get("by_columns"):
+            raise InputError(
+                "as it is written, each column holds the steps from one state; add --transpose, "
+                "or --by-rows if that is not so"
+            )
+        if contents.get("by_columns") is False and all("".join(row).isdecimal() for row in rows):
+            transpose = False  # counts under "from" and "to", whatever their columns sum to
     rewards = contents.get("f") if f is None else f
     declared: Any = contents.get("parameters") or {}
     if isinstance(declared, list):
@@ -155,5 +162,5 @@ def _typed(text: str) -> dict[str, Any]:
         order = column_order(heading, labels)
         rows = [[row[y] for y in order] for row in rows]
     # Julia sets vectors side by side as columns: [[1, 2] [3, 4]].
-    by_columns = bool(re.search(r"\[\[[^][,]*+,[^][]*+\] +\[", text))
+    by_columns = bool(re.search(r"\[\[[^][,]*+,[^][]*+\] +\[", text)) or None
     return {"P": rows, "states": labels or heading or None, "by_columns": by_columns}

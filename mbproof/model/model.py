@@ -54,8 +54,9 @@ class Model(Described):
         Names the files that are written about the model.
     normalize : bool
         Rescale each row to sum to 1: for counts, percentages and rounded entries.
-    transpose : bool
-        The columns of `P`, not its rows, are the laws.
+    transpose : bool, optional
+        True if the columns, not the rows, hold the steps from each state. False says that the rows
+        do, and so accepts counts that could be read another way.
     builtin : bool
         The example values are the toolkit's, and reports say so.
 
@@ -76,7 +77,7 @@ class Model(Described):
         substitute: Mapping[Any, Any] | None = None,
         name: str = "model",
         normalize: bool = False,
-        transpose: bool = False,
+        transpose: bool | None = None,
         builtin: bool = False,
     ) -> None:
         source, labels = entries.labelled_rows(P)

@@ -221,7 +221,7 @@ def test_an_answer_in_a_table_is_never_passed_over(tmp_path):
     with pytest.raises(InputError, match="records the answer 1"):
         audit_trace(path, BITS, 0.1, answer=answer)
     path.write_text(f"arm,reward,\n{rows}\nThe best arm is 1\n")
-    with pytest.raises(InputError, match="ends with 'The best arm is 1'"):
+    with pytest.raises(InputError, match="has 'The best arm is 1'"):
         audit_trace(path, BITS, 0.1)
     assert audit_trace(path, BITS, 0.1, answer=answer).passed
 
@@ -312,3 +312,18 @@ def test_garivier_and_kaufmanns_rules_are_recognised_and_declared_as_for_conform
 def test_the_command_reads_a_version_1_trace():
     result = command(Path(__file__).parents[1] / "bandit" / "trace-version-1.jsonl", "--json")
     assert result.exit_code == 0 and json.loads(result.stdout)["answer"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("arm,reward\n0,1\n1,0\n# answer: 1\n", "may be its answer"),
+        ("# recommended arm = 1\narm,reward\n0,1\n1,0\n", "may be its answer"),
+        ("arm,reward,answer\n0,1,\n1,0,1\n0,1,\n", "line 3 has an answer"),
+        ("0,1," * 20 + "0\n" + "1,0," * 20 + "1\n", "along the rows"),
+    ],
+)
+def test_what_a_table_says_is_not_passed_over(text, message, tmp_path):
+    (path := tmp_path / "log.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        audit_trace(path, BITS, 0.1)

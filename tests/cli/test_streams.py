@@ -40,6 +40,12 @@ def test_a_closed_pipe_is_no_failed_check(arguments):
 
 
 @posix
+def test_a_closed_standard_output_is_no_crash():
+    done = mbproof("eval bernoulli", stdout=None, preexec_fn=lambda: os.close(1))
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@posix
 def test_a_file_sent_to_standard_output_has_it_alone_and_erases_nothing(tmp_path):
     (log := tmp_path / "log").write_text("earlier\n")
     with log.open("a") as file:

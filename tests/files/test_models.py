@@ -1,6 +1,8 @@
 """Model files as R, pandas, MATLAB, Julia, PRISM, spreadsheets and people write them."""
 
 import datetime
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -105,6 +107,15 @@ TABLES = {
     "totals without headings": ("a,.9,.1\nb,.3,.7\nTotal,1.2,.8", "ab"),
     "units": ("state,a,b,Reward (EUR)\n,(p),(p),-\na,.9,.1,0\nb,.3,.7,1", "ab"),
     "R data frame": (",Var1,Var2,Freq\n1,a,a,.9\n2,b,a,.3\n3,a,b,.1\n4,b,b,.7", "ab"),
+    "totals in German": (";a;b;Summe\na;0,9;0,1;1\nb;0,3;0,7;1\nSumme;1,2;0,8;2", "ab"),
+    "merged axis names": (",,To,\n,,a,b\nFrom,a,.9,.1\n,b,.3,.7", "ab"),
+    "MATLAB's array2table": ("Row,P1,P2\na,.9,.1\nb,.3,.7", "ab"),
+    "MATLAB, sparse": ("P =\n  (1,1)  0.9\n  (2,1)  0.3\n  (1,2)  0.1\n  (2,2)  0.7", "12"),
+    "tibble": ("# A tibble: 2 × 3\n  from a b\n  <chr> <dbl> <dbl>\n1 a .9 .1\n2 b .3 .7", "ab"),
+    "Julia's printed data frame": (
+        "2×2 DataFrame\n Row │ a b\n     │ Float64 Float64\n─────┼────\n 1 │ .9 .1\n 2 │ .3 .7",
+        "ab",
+    ),
     "PRISM": ("2 4\n0 0 0.9 stay\n0 1 0.1\n1 0 0.3\n1 1 0.7", "01"),
     "MRMC": ("STATES 2\nTRANSITIONS 4\n1 1 .9\n1 2 .1\n2 1 .3\n2 2 .7", "12"),
     "Matrix Market": (
@@ -161,6 +172,12 @@ def test_three_transitions_are_no_matrix(top, read):
         ("   from\nto a b\n a 9 3\n b 1 8", "add --transpose"),
         ("to \\ from,a,b\na,9,3\nb,1,8", "add --transpose"),
         (",from_a,from_b\nto_a,9,3\nto_b,1,8", "add --transpose"),
+        ("now a b\nnext\na 9 3\nb 1 8", "add --transpose"),
+        (",a today,b today\na tomorrow,9,3\nb tomorrow,1,8", "add --transpose"),
+        (",,From,\n,,a,b\nTo,a,9,3\n,b,1,8", "add --transpose"),
+        ("from\\to,a,b\na,.9,.2\nb,.1,.8", "columns sum to 1"),
+        ("N =\n  1.0e+03 *\n 9.0000 0.0010\n 3.0000 7.0000", "scaled and rounded"),
+        ("  (0, 1)\t1.0\n  :\t:\n  (1, 0)\t2.0", "leaves entries out"),
         ("[[9, 3] [1, 8]]", "add --transpose"),
         (".833,.333,.125\n.083,.333,.25\n.083,.333,.625", "columns nearly sum to 1.*--transpose"),
         (".995 .002\n.005 .998", "columns sum to 1.*--transpose"),
@@ -203,6 +220,67 @@ def test_rounded_columns_are_read_once_transposed(read):
     assert read(text, normalize=True, transpose=True).exact_P[0][0] == Fraction(833, 999)
     with pytest.raises(InputError, match="leave out --transpose"):
         read(".9 .1\n.3 .7", normalize=True, transpose=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "first_row"),
+    [
+        ("90,20\n10,80", (9, 2)),
+        (".9 .2\n.1 .8", (9, 2)),
+        ("1,2,3\n2,3,1\n3,1,2", (1, 2, 3)),
+        ("9,1,10\n3,7,10\n12,8,20", (9, 1, 10)),
+        (",a,b,Razem\na,9,1,10\nb,3,7,10\nRazem,12,8,20", (9, 1, 10)),
+    ],
+)
+def test_doubtful_counts_open_once_said_to_be_by_rows(text, first_row, read):
+    with pytest.raises(InputError, match="--by-rows"):
+        read(text, normalize=True)
+    expected = tuple(Fraction(count, sum(first_row)) for count in first_row)
+    assert read(text, normalize=True, transpose=False).exact_P[0] == expected
+    result = CliRunner().invoke(main, ["eval", "-", "--normalize", "--by-rows"], input=text)
+    assert result.exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "first_row"),
+    [
+        ("from\\to,a,b\na,90,20\nb,10,80", (9, 2)),
+        ("from,to,n\na,a,90\na,b,20\nb,a,10\nb,b,80", (9, 2)),
+        ("0,1,1\n1,0,1\n1,1,0", (0, 1, 1)),
+        ("2,1,3\n1,3,4\n3,4,7", (2, 1, 3)),
+    ],
+)
+def test_plain_counts_are_not_doubted(text, first_row, read):
+    expected = tuple(Fraction(count, sum(first_row)) for count in first_row)
+    assert read(text, normalize=True).exact_P[0] == expected
+
+
+def test_transposed_counts_may_sum_to_100(read):
+    assert read("90,10\n30,70", normalize=True, transpose=True).exact_P[0] == (0.75, 0.25)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["P = [.9 .1; .3 .7];\nf = [5 2];", ".9,.1\n.3,.7\nf <- c(5, 2)", "f = 5 2\n.9 .1\n.3 .7"],
+)
+def test_a_line_of_rewards(text, read):
+    assert read(text) == Model(TWO, [5, 2])
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b",\x81,\x8d\n\x81,.9,.1\n\x8d,.3,.7", "neither UTF-8 nor Windows-1252"),
+        (",晴れ、,雨\n晴れ、,.9,.1\n雨,.3,.7".encode("shift_jis"), "neither UTF-8"),
+        (b"\x1f\x8b\x08\0\0\x81", "not a text file"),
+        (b"", "holds no matrix"),
+    ],
+)
+def test_bytes_are_never_replaced_or_guessed_at(data, message):
+    command = [sys.executable, "-m", "mbproof", "eval", "-"]
+    done = subprocess.run(command, input=data, capture_output=True)
+    (line,) = done.stderr.decode().splitlines()
+    assert done.returncode == 2 and message in line
 
 
 def test_large_matrices_are_judged_as_small_ones_are():

@@ -233,7 +233,7 @@ def bernoulli_questions() -> Iterator[Question]:
 
 
 def _model(name: str, P: list[list[Any]], f: list[Any] | None = None) -> Model:
-    return Model(P, f, name=name, normalize=True)
+    return Model(P, f, name=name, normalize=True, transpose=False)
 
 
 def builtin_models() -> Iterator[tuple[Model, str, tuple[str, ...]]]:

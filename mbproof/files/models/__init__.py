@@ -19,12 +19,14 @@ DERIVATION_FORMAT = "mbproof-derivation"
 DERIVATION_VERSION = 1
 KEYS = {"p": "P", "f": "f", "states": "states", "parameters": "parameters"}
 _REMARKS = ("name", "description", "$schema")
+_REWARDS = re.compile(r"(?m)^(?:f|rewards?) *(?:=|<-) *((?:c\(|\[)?[-\d.][-\d./, ]*[])]?)[;,]*$")
 
 
 def read_model(source: Source, parameters: Collection[str]) -> dict[str, Any]:
     """`P`, as rows or as typed text, and `f`, `states` and `parameters` where the file has them.
 
-    `by_columns` is set if the labels say that each column, not each row, is a state's law.
+    `by_columns` is True or False where the labels say whether columns or rows are the states' laws.
+    `doubt` says why the cells may not be the matrix that they seem.
     """
     if is_workbook(source):
         return _from_cells(read_cells(source), parameters)
@@ -37,11 +39,15 @@ def read_model(source: Source, parameters: Collection[str]) -> dict[str, Any]:
         rows = split_latex(text)
         return _from_cells(Cells(rows, range(len(rows)), "&"), parameters)
     text = without_console_text(text)
+    rewards = {}
+    if line := _REWARDS.search(text):
+        text, rewards = text[: line.start()] + text[line.end() :], {"f": line[1].strip()}
     if is_typed(text):
         if not re.search(r"[][;(){}\n]", text.strip()):
             refuse_sequence([split_list(text)], str.isalpha)
-        return {"P": text}
-    return _from_cells(split_cells(text), parameters)
+        return {"P": text} | rewards
+    found = _from_cells(split_cells(text), parameters)
+    return found if found.get("f") else found | rewards
 
 
 def _from_cells(cells: Cells, parameters: Collection[str]) -> dict[str, Any]:
@@ -68,10 +74,8 @@ def _from_cells(cells: Cells, parameters: Collection[str]) -> dict[str, Any]:
             refuse_sequence(rows, is_word)
         return found
     if is_square and not any(is_word(cell) for row in found["P"] for cell in row):
-        raise InputError(
-            "the file may hold a matrix or one transition on each line; label the matrix's rows "
-            "and columns with the states' names, or head the list from,to,count"
-        )
+        doubt = "the file may hold a matrix or one transition on each line"
+        return found | {"doubt": doubt + "; head a list from,to,count"}
     return listed.contents()
 
 

@@ -15,6 +15,7 @@ _EARLIER = re.compile(
     r"\b(from|source|src|origin|start|prev(ious)?|last|lag(ged)?|before|old|yesterday|t ?- ?1)\b"
 )
 _LATER = re.compile(r"\b(to|target|dst|dest(ination)?|end|next|lead|after|new|tomorrow|t ?\+ ?1)\b")
+_NOW = re.compile(r"\b(now|current|today|t)\b")
 
 
 def is_numbering(cells: Names) -> bool:
@@ -25,8 +26,17 @@ def is_numbering(cells: Names) -> bool:
 
 def time_of(name: str) -> int:
     """−1 if the name speaks of the state before a step, 1 if of the one after it, else 0."""
-    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    return bool(_LATER.search(words)) - bool(_EARLIER.search(words))
+    return bool(_LATER.search(_words(name))) - bool(_EARLIER.search(_words(name)))
+
+
+def comes_first(name: str, other: str) -> bool | None:
+    """Whether `name` speaks of an earlier time than `other`; None unless they speak of two."""
+    times = {time_of(each) for each in (name, other) if time_of(each) or _NOW.search(_words(each))}
+    return time_of(name) < time_of(other) if len(times) == 2 else None
+
+
+def _words(name: str) -> str:
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
 
 
 def column_order(heading: Names, labels: Names) -> list[int]:
@@ -44,6 +54,8 @@ def column_order(heading: Names, labels: Names) -> list[int]:
     orders = (_matching(spelling(heading), spelling(labels)) for spelling in spellings)
     order = next(filter(None, orders), None) or _abbreviating(heading, labels)
     numbered = [is_numbering([_MADE_UP.sub("", n) for n in names]) for names in (heading, labels)]
+    if not re.search(r"\d", "".join(labels)):  # MATLAB heads the columns of P as P1, P2
+        numbered[0] |= is_numbering(_stems(heading))
     if all(numbered):
         return in_order
     if any(numbered):

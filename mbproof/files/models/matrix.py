@@ -1,19 +1,21 @@
 """Finding the matrix, state names and rewards in a table from R, pandas or a spreadsheet."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.cells import Row
 from mbproof.files.models.labels import (
     column_order,
+    comes_first,
     different_states,
     folded,
     is_numbering,
     state_names,
-    time_of,
 )
 from mbproof.files.syntax import NUMBER
 from mbproof.files.table import MISSING, is_units
@@ -22,7 +24,10 @@ from mbproof.files.typed import with_decimal_point
 # Tells a label from an entry, which may hold parameters.
 WordTest = Callable[[str], bool]
 
-_TOTAL_HEADINGS = ("total", "totals", "sum", "all", "row sum", "row total", "grand total")
+_TOTAL_HEADING = re.compile(
+    r"(?i)(row |grand )?(totals?|sum)|all|summ?[ae]|som(m[ae])?|gesamt(ergebnis|summe)?"
+    r"|(eind)?totaal|totale( complessivo)?|total (général|general|geral)"
+)
 _REWARD_HEADING = re.compile(r"(?i)(f|rewards?) ?([(\[].*[)\]])?")
 _NOTE_HEADING = re.compile(r"(?i)(note|comment|remark|description)s?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?/\d\d?/\d{4}|\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")
@@ -56,11 +61,25 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
             raise different_states(heading, labels)  # a cross table's numbers are not made up
         order = column_order(heading, labels)
         heading, *rows = ([row[y] for y in order] for row in [heading, *rows])
-        if time_of(heading[0]) < time_of(labels[0]):
+        if comes_first(heading[0], labels[0]) is not None:
             axes = heading[0], labels[0]
     states = [re.sub(r"^\[(\d+),\]$", r"\1", name) for name in state_names(heading, labels) or ()]
-    by_columns = [*map(time_of, axes)] == [-1, 1]
-    return {"P": rows, "f": grid.rewards, "states": states or None, "by_columns": by_columns}
+    found: dict[str, Any] = {"P": rows, "f": grid.rewards, "states": states or None}
+    if _ends_in_totals(rows):
+        found["doubt"] = "the last row and column hold the totals of the others; remove them"
+    return found | {"by_columns": comes_first(*axes)}
+
+
+def _ends_in_totals(rows: list[Row]) -> bool:
+    """Totals under a name that we do not know, or none. Small whole numbers add up by chance."""
+    try:
+        for line in chain(rows, zip(*rows, strict=True)):
+            *parts, total = (float(cell.rstrip("%")) for cell in line)
+            if len(parts) < 2 or not math.isclose(sum(parts), total, rel_tol=1e-4):
+                return False
+    except ValueError:
+        return False
+    return total >= 10 or "." in "".join(map("".join, rows))
 
 
 @dataclass
@@ -111,7 +130,7 @@ def is_reward_heading(name: str) -> bool:
 
 
 def _is_total(name: str) -> bool:
-    return name.lower() in _TOTAL_HEADINGS
+    return bool(_TOTAL_HEADING.fullmatch(name))
 
 
 def numbers_of(rows: list[Row], from_workbook: bool) -> list[Row]:
@@ -135,6 +154,10 @@ def _split_axes(
     titles: list[Row], rows: list[Row], is_word: WordTest
 ) -> tuple[tuple[str, str], list[Row]]:
     """What the columns and the rows stand for, as "to" and "from", and the rows without that."""
+    above = next((max(row) for row in titles if sum(map(bool, row)) == 1), "")
+    beside = [row[0] for row in rows if row[0]]
+    if len(beside) == 1 and is_word(beside[0]) and len(rows) > 2 and not any(rows[0][:1]):
+        return (above, beside[0]), [row[1:] for row in rows]  # a spreadsheet's merged cell
     top, (name, *rest) = rows[:2]
     if len(rows) > 3 and is_word(name) and not any(rest) and name not in top[1:]:
         return (top[0], name), [top, *rows[2:]]  # pandas names the rows on a line of their own
@@ -143,7 +166,7 @@ def _split_axes(
     if len(corner := re.split(r"[\\/]", top[0])) == 2:
         return (corner[1], corner[0]), rows
     # R's table() names the columns above them, and the rows in the corner.
-    return (next((row[0] for row in titles if len(row) == 1), ""), top[0]), rows
+    return (above, top[0]), rows
 
 
 def _with_labels_first(rows: list[Row], is_word: WordTest) -> list[Row]:

@@ -8,7 +8,11 @@ from mbproof.files.cells import Row
 _PROMPT = re.compile(r"(?:>{1,3}|julia>|octave:\d+>|In \[\d+\]:) [\w.$()]+\s*|Out\[\d+\]:\s*")
 _ANNOUNCEMENT = re.compile(r"[^,;\t]*[:=]\s*")
 _DATA = re.compile(r"\d[,;\t|]|\[|[\d.⋅] +-?[\d.⋅]")
-_ELLIPSIS = re.compile(r"\d,? +(?:\.\.\.|…),? +[-\d]")
+_ELLIPSIS = re.compile(r"(?m)\d,? +(?:\.\.\.|…),? +[-\d]|^ *:\t:$")
+_SCALE = re.compile(r"(?m)^ *1\.0+e[-+]\d+ \*$")
+_SPARSE_ENTRY = re.compile(r"(?m)^ +\((\d+), ?(\d+)\)[ \t]+([-+e\d.]+) *$")
+# The size, the columns' types and the rule in Julia's data frames and R's tibbles.
+_DECORATION = re.compile(r"(?m)^(?:\d+×\d+ DataFrame| +│.*|[─┼]+|(?: +<[a-z]+>)+) *$")
 
 
 def without_console_text(text: str) -> str:
@@ -16,14 +20,18 @@ def without_console_text(text: str) -> str:
     lines = text.split("\n")
     if all(line.startswith(("##", "#>")) for line in lines if line.strip()):
         lines = [line[2:] for line in lines]
-    if _ELLIPSIS.search("\n".join(lines[:20])):
+    if _SCALE.search("\n".join(lines[:20])):
+        raise InputError("the printout is scaled and rounded; save the matrix, with writematrix")
+    if _ELLIPSIS.search("\n".join(lines[:40])):
         raise InputError("the printout leaves entries out; save the whole matrix, as CSV")
     for index, line in enumerate(lines[:20]):
         if _PROMPT.fullmatch(line) or _ANNOUNCEMENT.fullmatch(line):
             lines[: index + 1] = [""] * (index + 1)
         elif _DATA.search(line):
             break
-    text = "\n".join(lines)
+    text = _DECORATION.sub("", "\n".join(lines)).replace("│", " ")
+    if entries := _SPARSE_ENTRY.findall(text):  # as MATLAB and SciPy print a sparse matrix
+        return "\n".join(map(",".join, [("i", "j", "value"), *entries]))
     # Julia prints a fraction as 1//2, and a sparse matrix's zero as a dot.
     if "//" in text or "⋅" in text:
         text = re.sub(r"(?<!\S)⋅(?!\S)", "0", re.sub(r"(?<=\d)//(?=\d)", "/", text))

@@ -6,7 +6,7 @@ from typing import Any
 
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.cells import Cells, Row
-from mbproof.files.models.labels import MAX_STATES, is_numbering, time_of
+from mbproof.files.models.labels import MAX_STATES, comes_first, is_numbering, time_of
 from mbproof.files.models.matrix import WordTest, is_reward_heading, numbers_of
 from mbproof.files.table import Table, require_distinct, table_of
 
@@ -25,6 +25,7 @@ class Transitions:
 
     steps: dict[tuple[str, str], str]
     is_certain: bool
+    by_columns: bool | None = None
 
     def contents(self) -> dict[str, Any]:
         """`P` and `states`. Numbered states are sorted; others come in the order of the list."""
@@ -35,7 +36,7 @@ class Transitions:
         if all(map(_WHOLE.fullmatch, states)):
             states.sort(key=int)
         P = [[self.steps.get((x, y), "0") for y in states] for x in states]
-        return {"P": P, "states": states}
+        return {"P": P, "states": states, "by_columns": self.by_columns}
 
 
 def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
@@ -66,12 +67,17 @@ def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
         if is_chain and (extra := next(filter(is_reward_heading, heading), None)):
             raise InputError(f"rewards belong to states; remove {quoted(extra)}, and use --f")
         if is_chain or not is_square:
-            return Transitions(_steps(rows, cells), True)
-    if not is_chain or {x for x, y, weight in rows if x != y and weight != "0"} != sources:
+            by_columns = comes_first(heading[places[1]], heading[places[0]])
+            return Transitions(_steps(rows, cells), True, by_columns)
+    taken = [(x, y) for x, y, weight in rows if _state(weight) != "0"]
+    if not is_chain or {x for x, y in taken if x != y} != sources:
         return None
+    if len(taken) < len(rows) == 3 and not table.heading:
+        return None  # a list would have all its zeros, or none
     steps = _steps(rows, cells)
     is_headed = _PROBABILITY.search(heading[places[2]]) or _COUNT.search(heading[places[2]])
-    return Transitions(steps, bool(is_headed) or _are_probabilities(steps))
+    has_fractions = not all(map(_WHOLE.fullmatch, steps.values()))
+    return Transitions(steps, bool(is_headed) or (has_fractions and _are_probabilities(steps)))
 
 
 def refuse_sequence(rows: list[Row], is_word: WordTest) -> None:
