@@ -14,6 +14,7 @@ class Row:
     ours: float
     baseline: float
     target: float = 2.0
+    in_bytes: bool = False  # memory is compared, not time
 
     @property
     def ratio(self) -> float:
@@ -22,9 +23,13 @@ class Row:
     def __str__(self) -> str:
         outcome = "met" if self.ratio >= self.target else "MISSED"
         judged = f"{self.target:.3g}× {outcome}" if self.target else ""
+        ours, baseline = (
+            f"{cost / 1e6:,.0f} MB" if self.in_bytes else duration(cost)
+            for cost in (self.ours, self.baseline)
+        )
         return (
-            f"| {self.task} | {duration(self.ours)} | {self.baseline_name} | "
-            f"{duration(self.baseline)} | {self.ratio:,.2f}× | {judged} |"
+            f"| {self.task} | {ours} | {self.baseline_name} | "
+            f"{baseline} | {self.ratio:,.2f}× | {judged} |"
         )
 
 

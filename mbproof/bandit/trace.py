@@ -1,6 +1,7 @@
 """A run's trace: JSON Lines with a header, a line a pull, and a last line on how it ended."""
 
 import dataclasses
+import io
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, real_number
 from mbproof.bandit.stopping.guards import OUTCOMES, Conclusion
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.appending import Position
-from mbproof.files.text import without_repeats
+from mbproof.files.text import Source, without_repeats
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
 
@@ -102,6 +103,15 @@ def read_trace(path: str | Path) -> Trace:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def parse_trace(source: Source) -> Trace:
+    """A trace that may come from a pipe, and so cannot be resumed."""
+    text = source.text()
+    try:
+        return _parse(io.StringIO(text))
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from error
 
 
 def _parse(lines: Iterable[str]) -> Trace:

@@ -45,11 +45,7 @@ _DIGITS, _TABLE_DIGITS = 20, 10
 @click.option("--delta", metavar="NUMBER", help="The δ of T* log(1/δ).  [default: 0.05]")
 @click.option("--columns", metavar="NAMES", help="What a table shows, such as A,mu,pi.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the table as CSV, and nothing else.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also draw the table into this .png, .pdf or .svg file.",
-)
+@options.plot_option("Also draw the table into this file")
 @click.option(
     "--latex",
     metavar="FORMULA",
@@ -93,8 +89,6 @@ def command(
             raise InputError(f"--{option} goes with --{needed}")
     if as_csv and as_json:
         raise InputError("give either --csv or --json")
-    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError("--plot takes the name of a .png, .pdf or .svg file")
     from mbproof.model.numbers import exact_text
     from mbproof.precise import PreciseFamily
 

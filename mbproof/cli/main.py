@@ -21,6 +21,8 @@ COMMANDS = {
     "appendix": ("appendix", "Write a section on a model for a paper, with proofs."),
     "eval": ("evaluate", "Print values to any number of digits, or one formula as LaTeX."),
     "tail": ("tail", "Set an exact tail beside its bounds, or find the steps that a δ needs."),
+    "best": ("best", "Find the best arm in a log of states, with an interval for each mean."),
+    "fit": ("fit", "Estimate a chain from a log of states, and write it as a model file."),
     "simulate": ("simulate", "Simulate Track-and-Stop on Markov arms."),
     "verify": ("verify", "Check every claim of the paper on a model, in one report."),
     "vectors": ("vectors", "Write test vectors for other implementations, as JSON."),

@@ -69,6 +69,18 @@ def digits_option(purpose: str, default: int = 50) -> Callable[[Command], Comman
     return click.option("--digits", type=int, default=default, show_default=True, help=purpose)
 
 
+def plot_option(purpose: str) -> Callable[[Command], Command]:
+    def checked(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise InputError("--plot takes the name of a .png, .pdf or .svg file")
+        return path
+
+    file = click.Path(dir_okay=False, path_type=Path)
+    return click.option(
+        "--plot", type=file, callback=checked, help=f"{purpose}: .png, .pdf or .svg."
+    )
+
+
 def model_options(command: Command) -> Command:
     """Adds MODEL and the options that alter it, and passes `model`."""
     return _with_model(command, required=True)
@@ -92,7 +104,7 @@ def _with_model(command: Command, required: bool) -> Command:
         terminal.remark(_states_and_rewards(model))
         return command(model=model, **rest)
 
-    return _decorate(run, _MODEL_OPTIONS)
+    return decorate(run, _MODEL_OPTIONS)
 
 
 def _states_and_rewards(model: "Model") -> str:
@@ -141,7 +153,18 @@ def output_options(command: Command) -> Command:
             raise InputError("--name takes a plain file name; choose the folder with --out")
         return command(output=Output(out, name), **rest)
 
-    return _decorate(run, _OUTPUT_OPTIONS)
+    return decorate(run, _OUTPUT_OPTIONS)
+
+
+def real(option: str, text: str) -> float:
+    """One number as typed, such as 0.05, 0,05, 5% or 1/20."""
+    from mbproof.files.typed import with_decimal_point
+    from mbproof.model.numbers import to_exact, to_float
+
+    try:
+        return to_float(to_exact(with_decimal_point(text)))
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
 
 
 def number_list(text: str) -> list[Any]:
@@ -188,7 +211,7 @@ def _assignments(given: Iterable[str]) -> dict[str, str]:
     return values
 
 
-def _decorate(command: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
+def decorate(command: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
     for option in reversed(options):
         command = option(command)
     return command

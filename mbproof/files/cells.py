@@ -51,22 +51,22 @@ def read_cells(source: SourceLike, head_only: bool = False) -> Cells:
     return replace(split_cells(text), encoding=encoding)
 
 
-def split_cells(text: str) -> Cells:
+def split_cells(text: str, delimiter: str | None = None, first_line: int = 1) -> Cells:
     """The cells of text that is split by tabs, semicolons, commas, bars or spaces."""
     lines = unicodedata.normalize("NFC", text).split("\n")
     comments = [line for line in lines[:100] if line.lstrip('" ').startswith("#")]
     lines = ["" if _NOT_DATA.match(line) else line for line in lines]
-    delimiter = _delimiter([line for line in lines[:1000] if line][:200])
+    delimiter = delimiter or _delimiter([line for line in lines[:1000] if line][:200])
     if delimiter == " ":
         lines = [line.strip().expandtabs() for line in lines]
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
-    rows, numbers, line = [], array("l"), 1
+    rows, numbers, line = [], array("l"), first_line
     try:
         for raw in reader:
             if any(row := [*map(str.strip, raw)]):
                 rows.append(row)
                 numbers.append(line)
-            line = reader.line_num + 1
+            line = reader.line_num + first_line
     except csv.Error as error:
         raise InputError(f"cannot read line {line:,}: {error}; check its quotes") from None
     return Cells(rows, numbers, delimiter, comments=comments)

@@ -86,6 +86,13 @@ def table_of(
 ) -> Table:
     """As `read_table`, for cells that are at hand."""
     layout, start = _layout(cells, is_heading, is_record)
+    return records_of(cells, name, layout, start, is_record)
+
+
+def records_of(
+    cells: Cells, name: str, layout: Layout, start: int = 0, is_record: RowTest | None = None
+) -> Table:
+    """The rows from `start` on, of a table whose layout is known."""
     rows, end = cells.rows, len(cells.rows)
     while end > start and (
         not is_record(rows[end - 1]) if is_record else is_note(rows[end - 1], layout)

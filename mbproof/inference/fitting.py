@@ -4,10 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from mbproof.errors import InputError, quoted
+from mbproof.errors import InputError
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.counting import Counts
 from mbproof.model import Model
+from mbproof.model.graph import list_states, reachable
 
 
 def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> Model:
@@ -19,17 +20,19 @@ def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> M
     if len(seen) < 2:
         raise InputError("the data visit fewer than two states, so there is no chain to fit")
     rows = [[int(count) for count in square[x, seen]] for x in seen]
-    for x, row in zip(seen, rows, strict=True):
-        if not any(row):
-            raise InputError(
-                f"no step from {quoted(chain.context_name(x))} was seen, so its row is unknown; "
-                "add data, or drop that observation"
-            )
+    names, support = [chain.context_name(x) for x in seen], np.array(rows) > 0
+    closed = min((reachable(support, x) for x in range(len(seen))), key=np.count_nonzero)
+    if not closed.all():
+        raise InputError(
+            f"the estimate is not irreducible, as a model must be: no step was seen from "
+            f"{list_states(names, closed)} to {list_states(names, ~closed)}; add data, or merge "
+            "or drop the rare states"
+        )
     rewards = [chain.rewards[x] for x in chain.contexts[seen, -1]]
     return Model(
         [[Fraction(count, sum(row)) for count in row] for row in rows],
         # A model reads a float as the decimal that it prints as.
         [float(reward) if float(reward) == reward else reward for reward in rewards],
-        states=[chain.context_name(x) for x in seen],
+        states=names,
         name=name,
     )

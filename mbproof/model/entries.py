@@ -127,6 +127,15 @@ def stochastic_rows(
     rows = [*map(_with_plain_zeros, rows)]
     totals = [settle(sum(row, Fraction(0))) for row in rows]
     _refuse_rates(rows, totals)
+    for state, cells, row, total in zip(states, source, rows, totals, strict=True):
+        # "90% 10" is a slip, and rescaling it would give 0.9/10.9.
+        given = (cell for cell, entry in zip(cells, row, strict=True) if entry != 0)
+        kinds = {isinstance(cell, str) and "%" in cell for cell in given}
+        if len(kinds) > 1 and not _nearly_one(total):
+            raise InputError(
+                f"row {state} of P mixes percentages with plain numbers, and sums to "
+                f"{_short(total)}; write % on all of its entries or on none"
+            )
     for state, row in zip(states, rows, strict=True):
         for y, entry in zip(states, row, strict=True):
             if is_constant(entry) and sign_of(entry) < 0:

@@ -324,3 +324,12 @@ def test_a_model_on_standard_input():
         main, ["eval", "-", "--digits", "2"], input=",a,b\na,.9,.1\nb,.3,.7"
     )
     assert "a → 0, b → 1" in result.stdout and "0.75  0.25" in result.stdout
+
+
+@pytest.mark.parametrize("row", ["90%,10", "99.5 %,0.5", "1,99%"])
+def test_percentages_mixed_with_plain_numbers_are_not_rescaled(tmp_path, row):
+    (tmp_path / "P.csv").write_text(f"{row}\n40%,60%\n")
+    for given in ({"source": tmp_path / "P.csv"}, {"matrix": f"{row}; 40%, 60%"}):
+        with pytest.raises(InputError, match="row 0 of P mixes percentages with plain numbers"):
+            load(**given, normalize=True)
+    assert load(matrix="90% 0.1; 99% 0", normalize=True) == load(matrix="0.9 0.1; 1 0")

@@ -210,7 +210,7 @@ def test_the_fitted_model_is_exact_and_leaves_out_unseen_states():
     model = fit("aababba", {"a": 0.1, "b": Fraction(1, 3), "c": 9})
     assert model == Model([["1/3", "2/3"], ["2/3", "1/3"]], ["0.1", "1/3"], states=["a", "b"])
     assert fit("aabaabaa", {"a": 0, "b": 1}, order=2).states == ("a → a", "a → b", "b → a")
-    with pytest.raises(InputError, match="no step from 'b'"):
+    with pytest.raises(InputError, match="not irreducible.*from state b"):
         fit("aab", {"a": 0, "b": 1})
 
 

@@ -1,0 +1,149 @@
+"""Logs of observed states, read so that only true steps are ever counted."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mbproof.errors import InputError, quoted
+from mbproof.files.columns import listed, match_names
+from mbproof.files.logs.reading import GAP, Log, Reading, counted, names_in
+from mbproof.files.logs.records import MAX_ARMS, Records, read_records
+from mbproof.files.logs.states import find_states, plain_names
+from mbproof.files.logs.steps import Rows, Timeline
+from mbproof.files.table import MISSING, require_distinct
+from mbproof.files.text import Source
+
+__all__ = ["MAX_BYTES", "Log", "Reading", "chosen_arms", "read_log"]
+
+MAX_BYTES = 2**34
+
+
+def read_log(source: Source, reading: Reading) -> Log:
+    """Each arm's trajectories, or an InputError that names the option which settles a doubt."""
+    if reading.rested and (reading.step or reading.changes_only):
+        raise InputError("--rested counts pulls, not time; leave out --step and --changes-only")
+    try:
+        return _log_of(read_records(source, reading), reading)
+    except InputError as error:
+        prefix = "" if str(error).startswith(source.name) else f"{source.name}: "
+        raise InputError(f"{prefix}{error}") from None
+
+
+def chosen_arms(names: list[str], only: str | None) -> list[str]:
+    """The arms that --only keeps."""
+    wanted = [only] if only in names else names_in(only)
+    found = match_names(wanted, names)
+    if unknown := [name for name in wanted if name not in found]:
+        raise InputError(f"--only: there is no arm {listed(unknown)}; there are {listed(names)}")
+    return [name for index, name in enumerate(names) if not wanted or index in found.values()]
+
+
+def _log_of(records: Records, reading: Reading) -> Log:
+    states = find_states(records.states, reading, _rewards_beside_states(records))
+    timeline = _timeline(records, reading)
+    arms, origins = {}, {}
+    missing = np.zeros(len(states.lookup), int)
+    for name, rows, labels in _arms(records, reading):
+        try:
+            rows, linked = timeline.arrange(rows, labels)
+        except InputError as error:
+            raise InputError(f"arm {quoted(name)}: {error}" if name else str(error)) from None
+        codes = states.lookup[labels[rows]]
+        missing += np.bincount(labels[rows[codes == GAP]], minlength=len(missing))
+        breaks = np.flatnonzero(~linked) + 1
+        name = name or records.form.name(records.form.states[0], "log")
+        arms[name], origins[name] = np.insert(codes, breaks, GAP), (rows, breaks)
+    if not any((np.minimum(codes[:-1], codes[1:]) != GAP).any() for codes in arms.values()):
+        raise InputError(f"no two observations are one step apart. {timeline.remarks()[0]}")
+
+    def place(arm: str, index: int) -> str:
+        rows, breaks = origins[arm]
+        inserted = np.searchsorted(breaks + np.arange(len(breaks)), index)
+        return timeline.place(rows[min(index - inserted, len(rows) - 1)])
+
+    remarks = [
+        f"Read {counted(records.count * len(records.form.states), 'value')}: {records.remark}"
+    ]
+    remarks += [*(records.times.remarks if records.times else []), *timeline.remarks()]
+    remarks += states.remarks + _remark_on_missing(list(records.states.names), missing, reading)
+    return Log(arms, states.rewards, remarks, place)
+
+
+def _timeline(records: Records, reading: Reading) -> Timeline:
+    form, timeline = records.form, Timeline(reading, records.line)
+    if records.times:
+        times = records.times.finish()
+        if not (form.is_indexed and reading.time is None and (np.diff(times) == 1).all()):
+            timeline.column, timeline.times = records.times, times
+    if timeline.times is None:
+        timeline.after_blank = records.after_blank_rows()
+    if form.trajectory is not None:
+        _require_names(records, "trajectory")
+        timeline.trajectories = records.trajectories.codes()
+    unnamed = [f"--{role}" for role in ("arm", "trajectory") if getattr(form, role) is None]
+    if unnamed:
+        timeline.advice = f"{' or '.join(unnamed)} if a column tells them apart, or "
+    return timeline
+
+
+def _arms(records: Records, reading: Reading) -> Iterator[tuple[str, Rows, NDArray[Any]]]:
+    """Each arm's name, its records, and the labels of the column that holds its states."""
+    form = records.form
+    if form.arm is None:
+        names = [form.name(y) for y in form.states]
+        if len(set(names)) < len(names) or len(names) > MAX_ARMS:
+            raise InputError(f"each column of states needs its own heading, up to {MAX_ARMS:,}")
+        rows = np.arange(records.count, dtype=np.int32)
+        for name in chosen_arms(names, reading.only):
+            yield name * (len(names) > 1), rows, records.states.codes(names.index(name))
+        return
+    _require_names(records, "arm")
+    spellings = plain_names(list(records.arms.names))
+    names = list(dict.fromkeys(spellings))
+    require_distinct(names, "arms")
+    arm_of = records.arms.codes()
+    if len(names) < len(spellings):
+        arm_of = np.array([*map(names.index, spellings)], arm_of.dtype).take(arm_of)
+    for name in sorted(chosen_arms(names, reading.only), key=_in_natural_order):
+        rows = np.flatnonzero(arm_of == names.index(name)).astype(np.int32)
+        yield name, rows, records.states.codes()
+
+
+def _in_natural_order(name: str) -> tuple[str, int, str]:
+    """So that the order of the rows does not show in the result, and arm 10 follows arm 9."""
+    return name.rstrip("0123456789").casefold(), len(name), name
+
+
+def _require_names(records: Records, role: str) -> None:
+    labels = records.arms if role == "arm" else records.trajectories
+    if "" in labels.names:
+        line = records.line(int((labels.codes() == labels.names[""]).argmax()))
+        raise InputError(f"line {line:,} names no {role}; fill that column in on every row")
+
+
+def _rewards_beside_states(records: Records) -> dict[str, str] | None:
+    if records.form.reward is None:
+        return None
+    states, rewards = list(records.states.names), plain_names(list(records.rewards.names))
+    pairs = records.states.codes().astype(np.int32) * len(rewards) + records.rewards.codes()
+    paid: dict[str, str] = {}
+    for pair in np.unique(pairs).tolist():
+        state, reward = states[pair // len(rewards)], rewards[pair % len(rewards)]
+        if state and reward.lower() not in MISSING and paid.setdefault(state, reward) != reward:
+            raise InputError(
+                f"the state {quoted(state)} has the rewards {paid[state]} and {reward}; give each "
+                "state one with --f, or take the rewards as the states with --state"
+            )
+    return paid
+
+
+def _remark_on_missing(names: list[str], counts: NDArray[Any], reading: Reading) -> list[str]:
+    found = {name: count for name, count in zip(names, counts.tolist(), strict=True) if count}
+    if not found:
+        return []
+    shown = ", ".join(f"{count:,} {quoted(n) if n else 'empty'}" for n, count in found.items())
+    unstated = set(found) - {""} - set(match_names(found, names_in(reading.missing)))
+    advice = " If one is a state, give it a reward in --f." * bool(unstated and not reading.cut)
+    return [f"No step is counted across a missing value: {shown}.{advice}"]

@@ -1,0 +1,202 @@
+"""A log's records, a block at a time, so that the text of a long log is never held whole.
+
+The table reader decides what every cell is. Polars splits and converts the regular blocks of a
+long file many times faster, but importing it would double the cost of a short one.
+"""
+
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mbproof.files.cells import split_cells
+from mbproof.files.table import Layout, Table, records_of
+from mbproof.files.text import Source
+
+if TYPE_CHECKING:
+    import polars
+
+Floats = NDArray[np.float64]
+EPOCH = datetime(1970, 1, 1)
+
+_BLOCK = 2**21  # characters
+_TAIL = 2**13  # characters at the end, where totals and notes may stand
+
+
+class Column:
+    """Cells of text. Where a cell is no number, or no time, its conversion is NaN."""
+
+    def __init__(self, cells: Any) -> None:
+        self.cells = cells
+
+    def __getitem__(self, index: int) -> str:
+        return str(self.cells[int(index)])
+
+    def take(self, indices: NDArray[np.intp]) -> "Column":
+        return Column([self.cells[index] for index in indices.tolist()])
+
+    def joined(self, other: "Column") -> "Column":
+        return Column([*map(" ".join, zip(self.cells, other.cells, strict=True))])
+
+    def distinct(self) -> tuple[list[str], NDArray[Any]]:
+        """The different cells as they first appear, and the index among them of each cell."""
+        seen: dict[str, int] = {}
+        indices = np.array([seen.setdefault(cell, len(seen)) for cell in self.cells], np.intp)
+        return list(seen), indices
+
+    def numbers(self) -> Floats:
+        return np.array([*map(as_float, self.cells)], float)
+
+    def seconds(self, form: str) -> Floats:
+        """Seconds since 1970, by a format of strptime's in which %3f is three decimals."""
+        form = re.sub(r"%\df", "%f", form.replace("%.f", ".%f"))
+
+        @cache
+        def parse(cell: str) -> float:
+            cell = re.sub(r"([.,]\d{6})\d+", r"\1", cell) if "%f" in form else cell
+            try:
+                time = datetime.strptime(cell, form)
+            except (ValueError, re.error):
+                return math.nan
+            return time.timestamp() if time.tzinfo else (time - EPOCH).total_seconds()
+
+        return np.array([*map(parse, self.cells)], float)
+
+
+class _PolarsColumn(Column):
+    cells: "polars.Series"
+
+    def take(self, indices: NDArray[np.intp]) -> Column:
+        return _PolarsColumn(self.cells.gather(indices))
+
+    def joined(self, other: Column) -> Column:
+        return _PolarsColumn(self.cells + " " + other.cells)
+
+    def distinct(self) -> tuple[list[str], NDArray[Any]]:
+        import polars
+
+        # The first cells nearly always show every name, and looking through all is slow.
+        for part in (self.cells.head(2048), self.cells):
+            names = part.unique(maintain_order=True)
+            indices = self.cells.cast(polars.Enum(names), strict=False).to_physical()
+            if not indices.has_nulls():
+                break
+        return [unicodedata.normalize("NFC", name).strip() for name in names], indices.to_numpy()
+
+    def numbers(self) -> Floats:
+        return self.cells.cast(float, strict=False).to_numpy(writable=True)
+
+    def seconds(self, form: str) -> Floats:
+        import polars
+
+        try:
+            times = self.cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        except polars.exceptions.PolarsError:  # it takes no hour without its minutes, for one
+            return super().seconds(form)
+        return np.asarray(times.to_physical().to_numpy() / 1e6)
+
+
+def as_float(cell: str) -> float:
+    try:
+        return math.nan if "_" in cell else float(cell)
+    except ValueError:
+        return math.nan
+
+
+@dataclass(frozen=True)
+class Block:
+    """Records as columns, the line of each record, and how many rows of notes followed them."""
+
+    columns: dict[int, Column]
+    lines: Sequence[int]
+    notes: int = 0
+
+
+def block_of(table: Table, wanted: Sequence[int]) -> Block:
+    """A heading that comes again, where logs were joined, is no record."""
+    kept = [i for i, row in enumerate(table.rows) if row != table.heading]
+    columns = {y: Column([table.rows[i][y] for i in kept]) for y in wanted}
+    return Block(columns, np.asarray(table.lines)[kept], len(table.notes))
+
+
+def blocks_of(source: Source, layout: Layout, wanted: Sequence[int]) -> Iterator[Block]:
+    """The `wanted` columns of a long text file."""
+    encoding = "utf-8" if layout.encoding in (None, "ascii") else layout.encoding
+    with io.TextIOWrapper(source.open(), encoding, errors="backslashreplace") as file:
+        line = layout.first_line
+        for _ in range(line - 1):
+            file.readline()
+        for text, is_last in _pieces(file):
+            block = None if is_last else _regular_block(text, layout, wanted, line)
+            if block:
+                line += len(block.lines)
+            else:
+                cells = split_cells(text, layout.delimiter, line)
+                table = records_of(cells, source.name, layout, 0, None if is_last else bool)
+                block = block_of(table, wanted)
+                line += text.count("\n")
+            yield block
+
+
+def _pieces(file: TextIO) -> Iterator[tuple[str, bool]]:
+    """Whole records, and whether they are the last."""
+    text = _whole_records(file).removeprefix("\ufeff")
+    while len(following := _whole_records(file)) > _TAIL:
+        yield text, False
+        text = following
+    text += following
+    cut = text.rfind("\n", 0, -_TAIL) + 1
+    if cut and text.count('"', cut) % 2 == 0:
+        yield text[:cut], False
+        text = text[cut:]
+    yield text, True
+
+
+def _whole_records(file: TextIO) -> str:
+    lines = [file.read(_BLOCK) + file.readline()]
+    quotes = lines[0].count('"') if '"' in lines[0] else 0
+    while quotes % 2 and len(lines) < 1000:  # a quoted cell may hold line ends
+        lines.append(file.readline())
+        quotes += lines[-1].count('"')
+    return "".join(lines)
+
+
+def _regular_block(text: str, layout: Layout, wanted: Sequence[int], line: int) -> Block | None:
+    """None unless each line is one record, which Polars splits as the table reader would."""
+    import polars
+
+    has_quotes = '"' in text
+    if (has_quotes and f'{layout.delimiter} "' in text) or (
+        "#" in text and re.search(r"(?m)^\s*#+\s", text)
+    ):
+        return None
+    if layout.delimiter == " " and (text[0] == " " or any(s in text for s in ("  ", "\n ", "\t"))):
+        return None
+    try:
+        frame = polars.read_csv(
+            text.encode(), has_header=False, separator=layout.delimiter or ",", infer_schema=False
+        )
+    except polars.exceptions.PolarsError:
+        return None
+    series = frame.get_columns()
+    if len(series) < layout.width or any(s.null_count() < len(s) for s in series[layout.width :]):
+        return None
+    if has_quotes and text.count("\n") != frame.height:
+        return None
+    last = wanted[-1]
+    if layout.heading and (series[last] == layout.heading[last]).any():
+        return None
+    if all(s.has_nulls() for s in series) and (
+        frame.select(polars.all_horizontal(polars.all().is_null()).any()).item()
+    ):
+        return None
+    columns: dict[int, Column] = {y: _PolarsColumn(series[y].fill_null("")) for y in wanted}
+    return Block(columns, range(line, line + frame.height))
