@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from mbproof.bandit.allocation import optimal_allocation
 from mbproof.errors import InputError, require_at_most
 from mbproof.exact.text.page import Typist
-from mbproof.model.numbers import Exact, exact_text, ranks, settle, sign_of, to_exact, to_sympy
+from mbproof.model.numbers import Exact, exact_text, ranks, settle, sign_of, to_sympy
 from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Math
-from mbproof.report.numbers import number_of_text, number_text
+from mbproof.report.numbers import exact_decimal, number_of_text, number_text
 
 MAX_ARMS = 30
 DIGITS = 5
@@ -33,14 +33,14 @@ def bandit_of(typist: Typist, means: Sequence[Exact]) -> Bandit:
     for mean in means:
         if sign_of(settle(mean - low)) <= 0 or sign_of(settle(high - mean)) <= 0:
             raise InputError(
-                f"no member has the mean {_decimal(mean) or exact_text(mean)}; "
+                f"no member has the mean {exact_decimal(mean) or exact_text(mean)}; "
                 f"take means strictly between {exact_text(low)} and {exact_text(high)}"
             )
     found, order = optimal_allocation(PreciseFamily(model, 30), means), ranks(means)
     if order.count(max(order)) > 1:
         raise InputError("several arms share the highest mean, so none is best and T* is infinite")
     shown = [
-        number_of_text(text) if (text := _decimal(mean)) else typist.math(to_sympy(mean))
+        number_of_text(text) if (text := exact_decimal(mean)) else typist.math(to_sympy(mean))
         for mean in means
     ]
     *weights, time = (
@@ -48,9 +48,3 @@ def bandit_of(typist: Typist, means: Sequence[Exact]) -> Bandit:
         for value in (*found.weights, found.characteristic_time)
     )
     return Bandit(shown, 1 + order.index(max(order)), weights, time)
-
-
-def _decimal(mean: Exact) -> str | None:
-    """The mean as a decimal, if that is exact."""
-    text = number_text(mean, 20)
-    return text if to_exact(text) == mean else None

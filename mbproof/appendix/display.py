@@ -23,7 +23,15 @@ def display(lines: Sequence[Line], end: str = ".") -> Tex:
         (left, Math(right.plain, right.latex + mark))
         for (left, right), mark in zip(lines, marks, strict=True)
     ]
-    if width(marked) > _ROOM:
+    rows: list[list[Line]] = []
+    for line in marked:
+        if rows and width([*rows[-1], line]) <= _ROOM:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    if any(width(row) > _ROOM for row in rows) or len(rows) > max(1, 2 * len(lines) / 3):
         return latex([Equations(marked)]).text
-    row = r" \qquad ".join(f"{left.latex} {right.latex}" for left, right in marked)
-    return Tex(rf"\[\mbfit{{$\displaystyle {row}$}}\]")
+    body = " \\\\[3pt]\n".join(
+        r" \qquad ".join(f"{left.latex} {right.latex}" for left, right in row) for row in rows
+    )
+    return Tex(f"\\[\\mbfit{{$\\begin{{gathered}}\n{body}\n\\end{{gathered}}$}}\\]")

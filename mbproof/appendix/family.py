@@ -25,6 +25,7 @@ class FamilyFormulas:
     """Each list is empty where its formulas are too long for a paper, or were not found."""
 
     is_whole_determinant: bool = True
+    is_linear: bool = False
     variables: list[Line] = field(default_factory=list)
     polynomial: list[Line] = field(default_factory=list)
     closed_root: list[Line] = field(default_factory=list)
@@ -49,7 +50,8 @@ def family_formulas(model: Model, seconds: float) -> FamilyFormulas:
 
     page.shown |= listing.roots
     chi = listing.polynomial(formulas.factor)
-    found = FamilyFormulas(formulas.spectrum.whole, lines(page.definitions(list(tilt.meanings))))
+    found = FamilyFormulas(formulas.spectrum.whole, formulas.factor.degrees()[0] == 1)
+    found.variables = lines(page.definitions(list(tilt.meanings)))
     found.polynomial = lines([(page.symbol("chi"), chi)])
     if not found.polynomial:
         return FamilyFormulas()
@@ -66,7 +68,7 @@ def family_formulas(model: Model, seconds: float) -> FamilyFormulas:
     else:
         page.shown -= set(formulas.definitions)
 
-    for key in ("transition", "stationary", "mean", "variance"):
+    for key in ("transition", "stationary", "mean"):
         formula = listing.formulas[key]
         is_plain = set(listing.needed_by(formula)) <= page.shown - page.partials
         written = lines([(SIDES[key], formula)]) if is_plain else []

@@ -38,9 +38,9 @@ def reachable(support: Support, start: int) -> Support:
     return seen
 
 
-def state_label(name: str) -> str:
-    """A state's name inside a sentence."""
-    return name if name.isdigit() else f'"{name}"'
+def state_label(states: Sequence[str], state: int) -> str:
+    """A state inside a sentence: its name in quotation marks, unless that is its index."""
+    return states[state] if states[state] == str(state) else f'"{states[state]}"'
 
 
 def list_states(states: Sequence[str], chosen: Support) -> str:
@@ -68,7 +68,7 @@ def end_conditions(
     support: Support, states: Sequence[str], end: Sequence[int], labels: str, reward: str
 ) -> tuple[Condition, Condition]:
     """The two conditions on `end`, the states of the greatest or of the least reward."""
-    states = [*map(state_label, states)]
+    states = [state_label(states, state) for state in range(len(states))]
     stranded = ~np.asarray(support[:, end].any(axis=1))
     stranded[list(end)] = False
     witness = (

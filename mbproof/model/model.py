@@ -297,7 +297,7 @@ class Model(Described):
         Examples
         --------
         >>> load("hamilton").failed_conditions[0].witness
-        'state normal has no transition to a state of greatest reward'
+        'state "normal" has no transition to a state of greatest reward'
         """
         return tuple(condition for condition in self.conditions if not condition.holds)
 

@@ -50,6 +50,15 @@ def number_text(
     return "-" * sign + (fixed if is_fixed else f"{fixed}e{exponent}")
 
 
+def exact_decimal(value: Any) -> str | None:
+    """The rational number as a decimal, if at most 20 digits and no exponent give it exactly."""
+    if not hasattr(value, "denominator"):
+        return None
+    ratio = Fraction(int(value.numerator), int(value.denominator))
+    text = number_text(ratio, 20)
+    return text if "e" not in text and Fraction(text) == ratio else None
+
+
 def number(value: Any, digits: int = 6, rounding: Rounding = "nearest") -> Math:
     """`number_text` as a piece of a block. An integer is a count, and is shown whole."""
     if isinstance(value, Integral) and abs(int(value)) < 10**18:

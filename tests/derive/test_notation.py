@@ -18,7 +18,7 @@ def read_latex(text, names):
         pattern = r"(?<![\\A-Za-z])" + re.escape(written) + r"(?![A-Za-z_])"
         text = re.sub(pattern, chr(0xE000 + index), text)
     order = [names[written] for written in sorted(names, key=len, reverse=True)]
-    text = re.sub(r"\\log (.)", r"\\log(\1)", text)
+    text = re.sub(r"\\log (\\frac(?:\{(?:[^{}]|\{[^{}]*\})*\}){2}|.)", r"\\log(\1)", text)
     text = re.sub(r"\\(left|right|bigl|bigr|big|allowbreak|,|;)", "", text).replace(r"\cdot", "*")
     text = re.sub(r"\\t?frac", "FRAC", text).replace("e^", "exp").replace(r"\max", "Max")
     text = text.replace("\\", "").replace("}{", "),(").replace("{", "(").replace("}", ")")
@@ -36,13 +36,20 @@ def read_latex(text, names):
         text,
     )
     text = re.sub(r"[\ue000-\uf000]", lambda match: order[ord(match[0]) - 0xE000].name, text)
-    return sympy.sympify(text, locals={s.name: s for s in order} | {"over": lambda a, b: a / b})
+    known = {s.name: s for s in order} | {"over": lambda a, b: a / b}
+    return sympy.sympify(text, locals=known, rational=True)
 
 
 @pytest.mark.parametrize("widest", [46, 3])
 @pytest.mark.parametrize(
     ("name", "f"),
-    [("two_state", None), ("two_state", "3,-1"), ("three_state", None), ("land_of_oz", "0,1,0")],
+    [
+        ("two_state", None),
+        ("two_state", "3,-1"),
+        ("three_state", None),
+        ("hamilton", "-1/2,0,1/2"),
+        ("land_of_oz", "0,1,0"),
+    ],
 )
 def test_latex_and_text_agree(name, f, widest):
     listing = ExactFamily(load(name, f=f)).listing
@@ -61,7 +68,7 @@ def test_parameters_never_look_like_anything_else():
         ["p", "beta", "lambda", "θ", "theta", "a1", "a_1", "p_on", "P"]
     )
     assert (names["p"], names["beta"]) == ("p", r"\beta")
-    assert (names["lambda"], names["p_on"]) == (r"\textsf{lambda}", r"\textsf{p\_on}")
+    assert (names["lambda"], names["p_on"]) == (r"\mathord{\lambda}_{*}", r"\textsf{p\_on}")
     assert len(set(names.values())) == len(names)
 
 

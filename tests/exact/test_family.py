@@ -132,3 +132,11 @@ def test_pickles_and_limits():
     assert pickle.loads(pickle.dumps(family)).mean() == family.mean()
     with pytest.raises(InputError, match="limit of 40"):
         ExactFamily(Model(np.ones((41, 41)), normalize=True))
+
+
+def test_sums_that_sympy_builds_keep_their_digits_and_brackets():
+    family = ExactFamily(load("three_state"))
+    law = family.stationary(800).T
+    assert (law * family.transition(800) - law).evalf().is_zero_matrix
+    total = ExactFamily(load("bernoulli")).perron_root(theta) * 2 + p
+    assert sympy.latex((q - mu).subs(mu, total)) == sympy.latex((q - total).doit())

@@ -2,19 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import sympy
+from flint import fmpq
 
 from mbproof.exact.names import VARIABLES
-from mbproof.exact.ring import Expr, TiltedMatrix
+from mbproof.exact.ring import Expr, TiltedMatrix, to_rational
 from mbproof.exact.text.printing import Printer
+from mbproof.exact.tidy import product
+from mbproof.report.numbers import exact_decimal
 from mbproof.report.renderers.breaking import set_width
 from mbproof.report.renderers.escape import GREEK, Tex, escape
 
 # In digits. A fraction, radical or tall bracket cannot be broken, so none may be wider.
 WIDEST_UNBROKEN = 46
+_MAX_DECIMALS = 20
 _LETTERS = GREEK | {command[1:]: command for command in GREEK.values()}
 _LETTERS |= {"epsilon": r"\epsilon", "eps": r"\varepsilon", "phi": r"\phi"}
 _OUR_LETTERS = _LETTERS | {"lam": r"\lambda", "phi": r"\varphi"}
@@ -24,7 +30,7 @@ _RESERVED = {*"APSTXfnuvCDIexy", r"\theta", r"\lambda", r"\mu", r"\pi", r"\Gamma
 _RESERVED |= {r"\mu_{1}", r"\mu_{2}"}
 
 
-def parameter_names(names: Iterable[str]) -> dict[str, Tex]:
+def parameter_names(names: Iterable[str]) -> dict[str, str]:
     """LaTeX for the user's parameters, each unlike the others and unlike the family's notation."""
     usual = {}
     for name in names:
@@ -34,20 +40,38 @@ def parameter_names(names: Iterable[str]) -> dict[str, Tex]:
         )
         index = match and (match[2] or match[3])
         usual[name] = f"{letter}_{{{index}}}" if letter and index else letter or ""
-    taken = Counter([*usual.values(), *_RESERVED, ""])
-    upright = {
-        name: rf"\boldsymbol{{{GREEK[name]}}}" if name in GREEK else rf"\textsf{{{escape(name)}}}"
-        for name in usual
-    }
-    chosen = {name: tex if taken[tex] == 1 else upright[name] for name, tex in usual.items()}
-    # A paper's macro for our ρ must not change the user's.
-    return {name: Tex(tex.replace(r"\rho", r"\mathord{\rho}")) for name, tex in chosen.items()}
+    counts, written = Counter(usual.values()), {}
+    for name, tex in usual.items():
+        is_unique = tex and counts[tex] == 1
+        # \mathord keeps a paper's macro for one of our letters from changing the user's.
+        if is_unique and tex not in _RESERVED:
+            written[name] = tex.replace(r"\rho", r"\mathord{\rho}")
+        elif is_unique and tex in GREEK.values():
+            written[name] = rf"\mathord{{{tex}}}_{{*}}"
+        elif name in GREEK:
+            written[name] = rf"\boldsymbol{{{GREEK[name]}}}"
+        else:
+            written[name] = rf"\textsf{{{escape(name)}}}"
+    return written
+
+
+class _Decimal(NamedTuple):
+    """Stands in for a fraction p/q."""
+
+    p: str
+    q: int = 1
 
 
 class Notation(Printer):
     def __init__(self, tilt: TiltedMatrix, widest: float = WIDEST_UNBROKEN) -> None:
         super().__init__(tilt)
         self.parameters, self.widest = parameter_names(tilt.model.symbols), widest
+        self.is_small = False
+        # Whoever typed 0.971 wants to read that, and not 971/1000.
+        entries = [entry for row in tilt.model.symbolic_P for entry in row]
+        self.is_decimal = all(map(exact_decimal, entries)) and any(
+            entry.denominator % 5 == 0 for entry in entries
+        )
 
     def __call__(self, value: Any) -> Tex:
         """A formula, or a list of them as a column, or a list of rows as a matrix."""
@@ -79,23 +103,47 @@ class Notation(Printer):
         return rf"\bigl({inside}\bigr)" if re.search(r"\(|frac", inside) else f"({inside})"
 
     def product(self, factors: list[str]) -> str:
-        first, *others = factors
-        return " ".join([first, *(r"\cdot " * f[0].isdigit() + f for f in others)])
+        text = factors[0]
+        for before, factor in pairwise(factors):
+            is_word = factor.startswith(r"\textsf") or before.startswith(r"\textsf")
+            text += (r" \cdot " if factor[0].isdigit() else r"\, " if is_word else " ") + factor
+        return text
 
     def fraction(self, size: Any, top: list[Expr], bottom: list[Expr], in_sum: bool) -> str:
-        if not bottom and (size.q == 1 or in_sum or len(top) > 1):
+        if self.is_decimal and size.q > 1 and 10**_MAX_DECIMALS % size.q == 0:
+            sums = [index for index, factor in enumerate(top) if factor.is_Add]
+            if len(sums) == 1:
+                terms = (product(to_rational(size), term) for term in top[sums[0]].args)
+                size, top[sums[0]] = fmpq(1), sympy.Add(*terms)
+            elif decimal := exact_decimal(size):
+                size = _Decimal(decimal)
+        if size == 1 and len(top) == 1 and top[0].is_Add and not (bottom or in_sum):
+            return self(top[0])
+        is_plain = len(top) <= 1 and not any(factor.has(self.tilt.root) for factor in top)
+        is_tall = not in_sum and is_plain and (size.p == 1 or not top)
+        if not bottom and (size.q == 1 or not (self.is_small or is_tall)):
             number = [self.number(size)] * (size != 1 or not top)
             return self.product([*number, *map(self._factor, top)])
-        above, below = (
-            self(factors[0])
-            if number == 1 and len(factors) == 1
-            else self.product(self._factors(number, factors))
-            for number, factors in ((size.p, top), (size.q, bottom))
-        )
-        if max(map(set_width, (above, below))) <= self.widest or not (top or bottom):
-            return rf"\frac{{{above}}}{{{below}}}"
-        below = self.bracket(below) if " " in below else below
-        return rf"{self.product(self._factors(size.p, top))} \big/ {below}"
+        if not self.is_small:
+            with self._small():
+                above, below = self._side(size.p, top), self._side(size.q, bottom)
+            if max(map(set_width, (above, below))) <= self.widest or not (top or bottom):
+                return rf"\frac{{{above}}}{{{below}}}"
+        divisors = self._factors(size.q, bottom)
+        below = divisors[0] if len(divisors) == 1 else self.bracket(self.product(divisors))
+        slash = "/" if self.is_small else r" \big/ "
+        return self.product(self._factors(size.p, top)) + slash + below
+
+    def _side(self, number: Any, factors: list[Expr]) -> str:
+        is_alone = number == 1 and len(factors) == 1
+        return self(factors[0]) if is_alone else self.product(self._factors(number, factors))
+
+    @contextmanager
+    def _small(self) -> Iterator[None]:
+        """Inside a fraction or an exponent, fractions are written with a slash."""
+        before, self.is_small = self.is_small, True
+        yield
+        self.is_small = before
 
     def power(self, base: Expr, exponent: Expr) -> str:
         if exponent is sympy.S.Half and set_width(inside := self(base)) <= self.widest:
@@ -104,8 +152,10 @@ class Notation(Printer):
         return f"{below}^{{{exponent if exponent.is_Rational else self(exponent)}}}"
 
     def function(self, call: Expr) -> str:
-        inside = r",\; ".join(map(self, call.args))
         if isinstance(call, sympy.exp):
-            return "e^{" + re.sub(r"^(-?)\\frac\{([^{}+-]+)\}\{(\d+)\}$", r"\1\2/\3", inside) + "}"
-        is_bare = call.args[0].is_Symbol and len(call.args) == 1
+            with self._small():
+                return f"e^{{{self(call.exp)}}}"
+        inside, argument = r",\; ".join(map(self, call.args)), call.args[0]
+        is_fraction = inside.startswith(r"\frac") and not argument.is_Add
+        is_bare = len(call.args) == 1 and (argument.is_Atom or is_fraction)
         return rf"\{call.func.__name__.lower()}{' ' + inside if is_bare else self.bracket(inside)}"

@@ -21,6 +21,7 @@ Line = tuple[Math, Math]
 # Nobody reads a formula past these sizes. Widths are in digits, and a line holds 69.
 _MAX_WIDTH = 700
 _LONG_NUMBER = re.compile(r"\d{46}")
+_FRACTION = re.compile(r"\d+/\d+")
 _MAX_ENTRIES = 40
 _MAX_MATRIX_WIDTH = 72
 _MAX_SHORT_WIDTH = 30
@@ -103,8 +104,9 @@ class Typist:
         for name, exact in (("P", model.P), ("f", sympy.Matrix([model.f]))):
             found = self.lines(Math(name, name), exact.tolist() if exact.rows > 1 else list(exact))
             if not (found and (len(found) <= 4 or exact.free_symbols)):
-                rounded = values.value(exact.evalf(3))
-                found = [(Math(name, name), Math(f"≈ {rounded}", rf"\approx {rounded.latex}"))]
+                sign, entries = ("=", exact) if exact.free_symbols else ("≈", exact.evalf(3))
+                shown, relation = values.value(entries), sign.replace("≈", r"\approx")
+                found = [(Math(name, name), Math(f"{sign} {shown}", f"{relation} {shown.latex}"))]
             lines += found
         return lines
 
@@ -231,7 +233,7 @@ def _matrix(rows: list[list[Math]]) -> Math:
     if len(rows) == 1:
         return Math(plain, r"\left(" + r",\ ".join(entry.latex for entry in rows[0]) + r"\right)")
     is_tall = any(
-        r"\frac" in entry.latex and not entry.plain[0].isdigit() for entry in leaves(rows)
+        r"\frac" in entry.latex and not _FRACTION.fullmatch(entry.plain) for entry in leaves(rows)
     )
     cells = [[r"\displaystyle " * is_tall + entry.latex for entry in row] for row in rows]
     body = (r" \\[2.5ex] " if is_tall else r" \\[3pt] ").join(map(" & ".join, cells))

@@ -27,7 +27,10 @@ class Printer:
             first = next((t for t in terms if not t.as_coeff_Mul()[0].is_negative), terms[0])
             terms.insert(0, terms.pop(terms.index(first)))
         parts = (term.as_coeff_Mul() for term in terms)
-        return _sum((c < 0, self._term(to_fmpq(abs(c)), rest, value.is_Add)) for c, rest in parts)
+        return _sum(
+            (c < 0, self._term(to_fmpq(abs(c)), rest, in_sum=bool(value.is_Add or c < 0)))
+            for c, rest in parts
+        )
 
     def _power_of_root(self, term: Expr) -> int:
         powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(term))
@@ -43,7 +46,8 @@ class Printer:
             degrees[is_constant] += abs(exponent.as_coeff_Mul()[0]) if base.is_Atom else 1
         is_radical = any(_letter(b) in self.radicals or k is sympy.S.Half for b, k in powers)
         factors = sorted(self._place_in_product(base**k) for base, k in powers)
-        return -self._power_of_root(term), is_radical, *degrees, factors
+        variables = [place for place in factors if place[0] >= 2]
+        return -self._power_of_root(term), is_radical, degrees[0], variables, degrees[1], factors
 
     def _place_in_product(self, factor: Expr) -> tuple[Any, ...]:
         """Constants, the variables, the root, other names; each kind before its sums."""

@@ -125,7 +125,7 @@ def stranding(model: Model) -> str | None:
         return None
     sign, state = stranded
     extreme = "greatest" if sign > 0 else "least"
-    name = state_label(model.states[state])
+    name = state_label(model.states, state)
     return f"state {name} has no transition to a state of {extreme} reward"
 
 
