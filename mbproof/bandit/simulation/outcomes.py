@@ -24,11 +24,30 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Simulation(Described):
-    """An entry for each finished run: `stopping_times`, `answers`, and a row of `pulls` by arm.
+    """The finished runs of one rule, with their summaries.
 
-    A run that reached `max_pulls` has that as its stopping time and the answer −1. `weights` and
-    `characteristic_time` are w* and T* at the true `means`. `numbers` counts the runs from 0, with
-    gaps after an interruption. `why_unproved` is None if the error is proved to be at most δ.
+    Attributes
+    ----------
+    stopping_times, answers, pulls : arrays
+        For each run its τ, the arm named, and a row of pulls by arm. A run that reached
+        `max_pulls` has that as its τ, and the answer −1.
+    numbers : array
+        The runs' numbers, from 0. After an interruption there are fewer than `requested_runs`.
+    rule, seed, max_pulls, requested_runs, means, thetas
+        What was simulated.
+    weights, characteristic_time
+        w* and T* at the true means.
+    why_unproved : str or None
+        None if the rule's error is proved to be at most δ.
+
+    Examples
+    --------
+    >>> from mbproof import load, simulate
+    >>> found = simulate(load("two_state"), [0.7, 0.4], runs=200)
+    >>> round(found.mean_stopping_time), round(found.standard_error), found.quantile(0.9)
+    (1274, 21, 1672.0)
+    >>> found.errors, found.undecided, round(found.error_interval()[1], 3)
+    (0, 0, 0.018)
     """
 
     rule: Rule

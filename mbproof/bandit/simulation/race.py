@@ -44,7 +44,7 @@ class Race(tuple[Simulation, ...], Described):
         first = self[0]
         deltas = " or ".join(dict.fromkeys(number_text(found.rule.delta) for found in self))
         title = (
-            f"{first.requested_runs:,} runs of each rule on the same rewards: "
+            f"{first.requested_runs:,} runs{' of each rule on the same rewards' * (len(self) > 1)}: "
             f"{len(first.means):,} arms, δ = {deltas}, seed {first.seed}."
         )
         blocks: list[Block] = [Paragraph(title), self._rules_table(), self._arms_table()]
@@ -69,6 +69,7 @@ class Race(tuple[Simulation, ...], Described):
                     found.difference(self[0]),
                     (found.errors / found.runs, *found.error_interval()),
                     found.rule.delta,
+                    not found.why_unproved,
                 )
                 for label, found in zip(self.labels, self, strict=True)
                 if found.runs
@@ -82,6 +83,7 @@ class Race(tuple[Simulation, ...], Described):
         columns = ["rule", "mean τ", "difference, 95%", "median", "90%", "wrong", "error rate, 95%"]
         rows: list[list[str | Math]] = []
         for label, found in zip(self.labels, self, strict=True):
+            label += " (no guarantee)" * bool(found.why_unproved)
             if not found.runs:
                 rows.append([label, *[_NOTHING] * (len(columns) - 1)])
                 continue

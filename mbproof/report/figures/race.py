@@ -21,6 +21,7 @@ class Entrant(NamedTuple):
     difference: tuple[float, float, float]
     error_rate: tuple[float, float, float]
     delta: float
+    guaranteed: bool
 
 
 def draw_race(figure: Any, entrants: Sequence[Entrant], bound: float) -> None:
@@ -50,15 +51,21 @@ def draw_race(figure: Any, entrants: Sequence[Entrant], bound: float) -> None:
     if bound < 2 * times.get_xlim()[1]:
         times.axvline(bound, color="grey", linestyle=":", label=r"$T^* \log(1/\delta)$")
     if times.get_legend_handles_labels()[0]:
-        times.legend(loc="lower right")
+        top.legend(loc="outside upper right", ncols=4)
     times.set(xlabel="pulls $t$", ylabel=r"share of runs with $\tau \leq t$", ylim=(0, 1))
     times.set_xlim(left=0)
     differences.axvline(0, color="grey", linewidth=0.6)
-    labels = [" + ".join(map(plain, entrant.label.split(" + "))) for entrant in entrants]
+    labels = [
+        " + ".join(map(plain, entrant.label.split(" + ")))
+        + " (no guarantee)" * (not entrant.guaranteed)
+        for entrant in entrants
+    ]
     differences.set_yticks(range(len(entrants)), labels)
     differences.set(ylim=(len(entrants) - 0.5, -0.5))
-    differences.set_xlabel(r"mean $\tau$ less the first rule's, 95% interval")
-    differences.xaxis.set_major_locator(MaxNLocator(5))
+    differences.set_xlabel(r"mean $\tau$ less the first rule's (95%)")
+    if np.ptp(differences.get_xlim()) < 2:
+        differences.set_xlim(-1, 1)
+    differences.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axes in (times, differences):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for delta in deltas:
