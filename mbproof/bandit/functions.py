@@ -131,7 +131,7 @@ def _compile(given: Any, step: Any, description: str) -> _Prepared:
         for needs in itertools.combinations(optional, count):
             absent = set(optional) - set(needs)
             names = [f"no_{name}" if name in absent else name for name in RuleState._fields]
-            view = namedtuple("RuleState", names) if absent - {"rng"} else RuleState  # type: ignore[misc]
+            view = namedtuple("RuleState", names) if absent - {"rng"} else RuleState
             rng = numba.typeof(np.random.default_rng() if "rng" in needs else None)
             rest = (rng,) if step is _choose else (integer, integer)
             arguments = (numba.types.NamedTuple(fields, view), *rest)

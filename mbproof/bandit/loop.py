@@ -19,7 +19,6 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import is_jitted
 
 from mbproof.bandit.compiling import OPTIONS, Memory, Record, Records
 from mbproof.errors import InputError
@@ -148,8 +147,6 @@ class Loop:
     def compiled(self) -> Callable[..., tuple[int, int, int]]:
         """The machine code. Calling it directly spares Numba's look at the types at each pull."""
         turns = _turns_of(self.draw, *(part.step for part in self.parts))
-        if not is_jitted(turns):
-            return turns  # type: ignore[no-any-return]
         arguments = (self.source, *self.memory, self.runs, False)
         return turns.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[no-any-return]
 
@@ -190,4 +187,4 @@ def _turns(
 def _turns_of(*steps: Any) -> Any:
     bound = bind(_turns, **dict(zip(("draw", "count", "stop", "choose"), steps, strict=True)))
     # A step that calls a user's function is not cached, and neither is a loop that holds it.
-    return jit(cache=all(is_jitted(s) and s.stats.cache_path for s in steps), **OPTIONS)(bound)
+    return jit(cache=all(step.stats.cache_path for step in steps), **OPTIONS)(bound)

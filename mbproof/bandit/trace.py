@@ -202,7 +202,7 @@ def _read_header(entry: Any) -> Header:
     _require_known(entry, "the header", "format", "version", "model", "arms", "rule", "max_pulls")
     _require_known(chain, "the model", "P", "f", "name", "states")
     _require_known(settings, "the rule", *(item.name for item in dataclasses.fields(Rule)))
-    stated = {
+    stated: dict[str, Any] = {
         name: real_number(name, value) if name in _RULE_NUMBERS else value
         for name, value in settings.items()
         if value is not None

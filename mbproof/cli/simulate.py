@@ -173,8 +173,7 @@ def _simulate(
 
 def _announce_compiling() -> None:
     if sys.stderr.isatty():
-        note = "Compiling the rules for this machine. The built-in ones are kept for later runs."
-        print(note, file=sys.stderr)
+        print("Compiling the rules. Built-in ones are kept for later runs.", file=sys.stderr)
 
 
 def _rule_names(

@@ -76,7 +76,7 @@ def test_own_sampling_keeps_the_guarantee_and_a_race_says_which_rules_have_none(
     ]
     race = simulate_rules(MODEL, rules, MEANS, 3)
     assert [simulation.why_unproved is None for simulation in race] == [True, False]
-    assert "coin_toss + paper" in str(race) and "of your own has no guarantee" in str(race)
+    assert "coin_toss+paper" in str(race) and "of your own has no guarantee" in str(race)
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,4 @@ def test_a_trace_names_functions_and_resumes_only_with_them(tmp_path):
     assert np.nanmax(run.state.thresholds) == heuristic(run.state, 0, 1)
     assert pickle.loads(pickle.dumps(run)).state.time == run.time
     verdicts = {check.name: str(check.verdict) for check in audit_trace(path).checks}
-    assert verdicts["sampling"] == verdicts["stopping"] == "not applicable"
+    assert (verdicts["sampling"], verdicts["stopping"]) == ("not applicable", "undecided")

@@ -21,7 +21,7 @@ def run(tmp_path, *options, figure="none"):
 def test_both_thresholds_stand_side_by_side(tmp_path):
     result = run(tmp_path, figure="pdf")
     assert (result.exit_code, result.stderr) == (0, "")
-    for words in ("paper", "mixture", "difference, 95%", "error rate", "w*", "not a sample budget"):
+    for words in ("paper", "mixture", "difference", "exact 95%", "w*", "not a sample budget"):
         assert words in result.stdout
     assert next(tmp_path.glob("reports/two_state-simulate-*.pdf")).read_bytes()[:4] == b"%PDF"
 

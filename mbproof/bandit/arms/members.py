@@ -14,7 +14,7 @@ from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.compiling import Floats
 from mbproof.model import Model
 
-_MOST_STATES = 24
+_MOST_STATES = 12
 _LEAST_GAP = 1e-3  # between rewards
 _SQUARINGS = 12  # a chain that has not mixed by 2^12 steps would lose over three digits
 _MIXED = 1e-13
@@ -33,8 +33,7 @@ class Solved(NamedTuple):
 class Members:
     def __init__(self, model: Model, rewards: Rewards) -> None:
         self.model, self.rewards = model, rewards
-        exact = [rewards.heights[level] for level in rewards.level_of_state]
-        self._exact_heights = exact
+        exact = self._exact_heights = [rewards.heights[level] for level in rewards.level_of_state]
         self._heights, self._depths = np.array([(h, 1 - h) for h in exact], dtype=float).T
 
     @cached_property
@@ -44,7 +43,7 @@ class Members:
 
         large = self.model.size > _MOST_STATES  # then exact entries are slow to make
         P = self.model.float_P if large else self.model.exact_P
-        return Family(Model(P, self._exact_heights, normalize=large))
+        return Family(Model(P, self._exact_heights))
 
     def at(self, thetas: Floats) -> Solved:
         """The members at a flat array of θ."""

@@ -16,7 +16,7 @@ from mbproof.bandit.sampling.weights import new_search, track
 from mbproof.errors import InputError, require_at_most, whole_number
 
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
-_TOO_CLOSE = 1e-9  # for the table: a mean to an end, as a share of the rewards' range
+_TOO_CLOSE = 1e-6  # for the table: a mean to an end or the best two, over the rewards' range
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def instance_of(table: Table, means: Any, thetas: Any) -> Instance:
         means, heights = values, (values - least) / (greatest - least)
         solved, tilts = _members_with_means(table, heights)
         thetas = tilts / span
-    if np.minimum(heights, 1 - heights).min() >= _TOO_CLOSE:
+    if min(heights.min(), *np.diff([*np.sort(heights)[-2:], 1])) >= _TOO_CLOSE:
         weights, time = _allocation(table, heights)
     else:
         allocation = optimal_allocation(members.family, heights)

@@ -31,7 +31,7 @@ class Race(tuple[Simulation, ...], Described):
     def labels(self) -> list[str]:
         """Each rule by its sampling and its threshold, numbered if two would read the same."""
         names = [
-            " + ".join(
+            "+".join(
                 name_of(x).removeprefix("function:") for x in (s.rule.sampling, s.rule.threshold)
             )
             for s in self
@@ -43,9 +43,10 @@ class Race(tuple[Simulation, ...], Described):
         """The rules' stopping times and errors, where their pulls went, and notes."""
         first = self[0]
         deltas = " or ".join(dict.fromkeys(number_text(found.rule.delta) for found in self))
+        each = " of each rule on the same rewards" if len(self) > 1 else ""
         title = (
-            f"{first.requested_runs:,} runs{' of each rule on the same rewards' * (len(self) > 1)}: "
-            f"{len(first.means):,} arms, δ = {deltas}, seed {first.seed}."
+            f"{first.requested_runs:,} runs{each}: {len(first.means):,} arms, δ = {deltas}, "
+            f"seed {first.seed}."
         )
         blocks: list[Block] = [Paragraph(title), self._rules_table(), self._arms_table()]
         figures = [self.figure] if any(found.runs for found in self) else []
@@ -80,7 +81,7 @@ class Race(tuple[Simulation, ...], Described):
         return Figure("race", caption, draw, (6.3, 3.3 + 0.22 * min(len(self), 60)))
 
     def _rules_table(self) -> Table:
-        columns = ["rule", "mean τ", "difference, 95%", "median", "90%", "wrong", "error rate, 95%"]
+        columns = ["rule", "mean τ", "difference", "median", "90%", "wrong", "error rate"]
         rows: list[list[str | Math]] = []
         for label, found in zip(self.labels, self, strict=True):
             label += " (no guarantee)" * bool(found.why_unproved)
@@ -114,7 +115,10 @@ class Race(tuple[Simulation, ...], Described):
 
     def _notes(self) -> list[str]:
         first = self[0]
-        notes = ["τ is the number of pulls; its mean is given ± one standard error."]
+        notes = [
+            "τ is the number of pulls: its mean ± one standard error, and two quantiles. "
+            "The error rate is an exact 95% interval."
+        ]
         if len(self) > 1:
             notes[0] += " A difference is from the first rule, run by run, with its 95% interval."
         if math.isinf(first.characteristic_time):

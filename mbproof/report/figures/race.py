@@ -56,7 +56,7 @@ def draw_race(figure: Any, entrants: Sequence[Entrant], bound: float) -> None:
     times.set_xlim(left=0)
     differences.axvline(0, color="grey", linewidth=0.6)
     labels = [
-        " + ".join(map(plain, entrant.label.split(" + ")))
+        " + ".join(map(plain, entrant.label.split("+")))
         + " (no guarantee)" * (not entrant.guaranteed)
         for entrant in entrants
     ]
