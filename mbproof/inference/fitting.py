@@ -21,6 +21,7 @@ def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> M
         raise InputError("the data visit fewer than two states, so there is no chain to fit")
     rows = [[int(count) for count in square[x, seen]] for x in seen]
     names, support = [chain.context_name(x) for x in seen], np.array(rows) > 0
+    np.fill_diagonal(support, True)
     closed = min((reachable(support, x) for x in range(len(seen))), key=np.count_nonzero)
     if not closed.all():
         raise InputError(

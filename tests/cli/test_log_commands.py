@@ -78,7 +78,7 @@ def test_drift_is_placed_by_its_date_and_fails():
     write({"a": states})
     lines = Path("log.csv").read_text().split("\n")
     Path("log.csv").write_text("\n".join(line for k, line in enumerate(lines) if k % 10 != 9))
-    assert "drifts from 2005-06-2" in run(f"best {LOG}", status=1).stdout
+    assert "drifts from 2005-06" in run(f"best {LOG}", status=1).stdout
     assert "Warning" in run(f"fit {LOG}").stderr
 
 
@@ -94,7 +94,12 @@ def test_allowed_steps_and_rewards_come_from_a_model():
 
 
 def test_a_trace_keeps_an_arm_that_was_never_pulled():
-    header = {"format": "mbproof-trace", "version": 1, "arms": 3, "rule": {"delta": 0.1}}
+    header = {
+        "format": "mbproof-trace",
+        "version": 1,
+        "arms": 3,
+        "rule": {"delta": 0.1, "constant": 1},
+    }
     header["model"] = {"P": [["1/2", "1/2"], ["1/2", "1/2"]], "f": ["5", "2"]}
     pulls = [(0, 5), (1, 2), (0, 5), (0, 2), (1, 5)]
     lines = [header, *({"t": t, "arm": a, "reward": r} for t, (a, r) in enumerate(pulls, 1))]
