@@ -18,7 +18,7 @@ _CANCELLATION = 1e-4
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss((DEGREE + 3) // 2)
 
 
-@helper
+@inlined
 def search_cell(cells: Floats, mean: float) -> int:
     low, high = 0, len(cells) - 1
     while low < high:

@@ -43,7 +43,7 @@ class Members:
 
         large = self.model.size > _MOST_STATES  # then exact entries are slow to make
         P = self.model.float_P if large else self.model.exact_P
-        return Family(Model(P, self._exact_heights))
+        return Family(Model(P, self._exact_heights, transpose=False))
 
     def at(self, thetas: Floats) -> Solved:
         """The members at a flat array of θ."""
