@@ -8,6 +8,7 @@ import re
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -87,11 +88,11 @@ class Trace:
     position: Position | None = None
 
 
-def read_trace(path: str | Path) -> Trace:
+def read_trace(path: str | Path, most_lines: int | None = None) -> Trace:
     """Read a trace, which a run may be writing meanwhile. Nothing is locked or changed."""
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
-            trace = _parse(iter(lambda: file.readline(MAX_LINE), ""))
+            trace = _parse(islice(iter(lambda: file.readline(MAX_LINE), ""), most_lines))
             if file.seekable():
                 found, torn = os.fstat(file.fileno()), trace.torn.encode()
                 size = file.buffer.tell() - len(torn)

@@ -2,12 +2,13 @@
 
 import dataclasses
 import math
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbproof.cli import terminal
-from mbproof.cli.options import json_option, optional_model_options
+from mbproof.cli.options import json_option, optional_model_options, states_and_rewards
 from mbproof.cli.vectors import declared
 from mbproof.errors import InputError
 
@@ -84,11 +85,16 @@ def command(
         if model is not None:
             raise InputError("--iid chooses the Bernoulli model; give it or MODEL, not both")
         model = load("bernoulli")
+        terminal.remark(states_and_rewards(model))
     with terminal.progress("Auditing (the first run compiles)") as progress:
         from mbproof.audit.auditing import audit_trace
 
         chosen = None if columns is None else [name.strip() for name in columns.split(",")]
         audit = audit_trace(trace, model, columns=chosen, progress=progress, **settings)
+    if model is None and os.path.isfile(trace):  # a pipe can be read only once
+        from mbproof.bandit.trace import read_trace
+
+        terminal.remark(states_and_rewards(read_trace(trace, most_lines=100).header.model))
     if as_json:
         terminal.print_json(_document(audit))
     else:

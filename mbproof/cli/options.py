@@ -101,13 +101,13 @@ def _with_model(command: Command, required: bool) -> Command:
 
         changes |= {"parameters": _assignments(fixed), "symbols": _assignments(symbols)}
         model = load(source, **changes)
-        terminal.remark(_states_and_rewards(model))
+        terminal.remark(states_and_rewards(model))
         return command(model=model, **rest)
 
     return decorate(run, _MODEL_OPTIONS)
 
 
-def _states_and_rewards(model: "Model") -> str:
+def states_and_rewards(model: "Model") -> str:
     """The model as it was understood, so that a misreading shows at once."""
     from mbproof.model.numbers import exact_text
 

@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted, require_at_most
-from mbproof.files.models.labels import MAX_STATES, column_order, state_names
+from mbproof.files.cells import Cells
+from mbproof.files.models.labels import MAX_STATES, column_order, comes_first, state_names
+from mbproof.files.models.matrix import ends_in_totals
+from mbproof.files.models.transitions import find_transitions
 from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, to_exact
 
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.
 ROW_SUM_SLACK = Fraction(1, 10**12)
 _MAX_ROUNDING = 0.03
+_ENDS = ({"from", "to"}, {"source", "target"})
 _OR_ROWS = "; or, if each row does hold the steps from one state, add --by-rows"
 
 Rows = tuple[tuple[Exact, ...], ...]
@@ -43,17 +47,32 @@ def by_state(values: Any, states: Sequence[str], what: str) -> list[Any]:
     raise InputError(f"{what} names other states than P does; list the same states in both")
 
 
-def labelled_rows(matrix: Any) -> tuple[Any, Sequence[str] | None]:
+def labelled_rows(matrix: Any, transposed: bool | None) -> tuple[Any, Sequence[str] | None]:
     """`square_rows`, and a data frame's state names, its columns put in the order of its rows."""
     rows = square_rows(matrix)
     if not (isinstance(rows, np.ndarray) and hasattr(matrix, "columns")):
         return rows, None
     heading = [*map(str, matrix.columns)]
     labels = [*map(str, getattr(matrix, "index", heading))]
-    if {"from", "to"} <= {*heading} - {*labels} or {"source", "target"} <= {*heading} - {*labels}:
-        raise InputError("the data frame lists transitions; pivot it into a square matrix first")
+    if transposed is not False and (doubt := _doubt_about_frame(heading, labels, rows)):
+        raise InputError(f"the data frame {doubt}; or, if it is the matrix, give transpose=False")
     order = column_order(heading, labels)
+    axes = (str(getattr(getattr(matrix, axis, None), "name", "")) for axis in ("columns", "index"))
+    if transposed is None and (comes_first(*axes) or comes_first(heading[order[0]], labels[0])):
+        raise InputError(
+            "by its labels, each column of the data frame holds the steps from one state; "
+            "give transpose=True, or False if that is not so"
+        )
     return rows[:, order], state_names([heading[y] for y in order], labels)
+
+
+def _doubt_about_frame(heading: list[str], labels: list[str], rows: Any) -> str | None:
+    if len(rows) <= 4 and not {*heading} & {*labels}:
+        cells = Cells([heading, *([*map(str, row)] for row in rows)], range(len(rows) + 1))
+        listed = find_transitions(cells, lambda cell: cell[:1].isalpha())
+        if any(map({*heading}.issuperset, _ENDS)) or (listed and listed.is_certain):
+            return "lists transitions; pivot it into a square matrix first"
+    return "ends in a row and a column of totals; drop them" if ends_in_totals(rows) else None
 
 
 def square_rows(matrix: Any) -> Any:

@@ -80,7 +80,7 @@ class Model(Described):
         transpose: bool | None = None,
         builtin: bool = False,
     ) -> None:
-        source, labels = entries.labelled_rows(P)
+        source, labels = entries.labelled_rows(P, transpose)
         if transpose:
             source = source.T if isinstance(source, np.ndarray) else [*zip(*source, strict=True)]
         self.name = name

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbproof import InputError, Model, audit_trace
+from mbproof import InputError, Model, TrackAndStop, audit_trace
 from mbproof.audit.log import LogReader
 from mbproof.cli.main import main
 from tests.textbook_bandit import Textbook, TwoStates
@@ -327,3 +327,11 @@ def test_what_a_table_says_is_not_passed_over(text, message, tmp_path):
     (path := tmp_path / "log.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         audit_trace(path, BITS, 0.1)
+
+
+def test_the_audit_of_a_trace_shows_the_model_that_it_carries(tmp_path):
+    model = Model([[0.5, 0.5]] * 2, f=[0, 3], states=["off", "on"])
+    with TrackAndStop(model, 2, 0.1, trace=tmp_path / "run.jsonl") as run:
+        run.observe(0, 3)
+    result = CliRunner().invoke(main, ["audit", str(tmp_path / "run.jsonl")])
+    assert result.exit_code == 0 and "off → 0, on → 3" in result.stdout

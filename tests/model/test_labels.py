@@ -90,3 +90,21 @@ def test_ways_to_set_a_parameter():
         for text in ("p=0,1,q=0,2", "p=.1, q=.2")
     )
     assert (commas.exit_code, commas.output) == (0, points.output)
+
+
+def test_data_frames_that_would_give_another_chain_are_refused():
+    pd = pytest.importorskip("pandas")
+    states = pd.Series(list("aaaaabbaababbba"))
+    now, then = states[:-1].rename("now"), states.shift(-1)[:-1].rename("next")
+    right = Model([[5, 3], [3, 3]], states=["a", "b"], normalize=True)
+    assert Model(pd.crosstab(now, then), normalize=True) == right
+    assert Model(pd.crosstab(then, now), normalize=True, transpose=True) == right
+    edges = pd.DataFrame([[0, 1, 1], [1, 0, 0.25], [1, 1, 0.75]], columns=["x", "y", "p_sum"])
+    for frame, message in [
+        (pd.crosstab(then, now), "transpose=True"),
+        (pd.crosstab(now, then, margins=True), "totals"),
+        (edges, "lists transitions"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Model(frame, normalize=True)
+        assert Model(frame, normalize=True, transpose=False).size == len(frame)

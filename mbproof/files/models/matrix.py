@@ -65,21 +65,21 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
             axes = heading[0], labels[0]
     states = [re.sub(r"^\[(\d+),\]$", r"\1", name) for name in state_names(heading, labels) or ()]
     found: dict[str, Any] = {"P": rows, "f": grid.rewards, "states": states or None}
-    if _ends_in_totals(rows):
+    if ends_in_totals(rows):
         found["doubt"] = "the last row and column hold the totals of the others; remove them"
     return found | {"by_columns": comes_first(*axes)}
 
 
-def _ends_in_totals(rows: list[Row]) -> bool:
+def ends_in_totals(rows: Any) -> bool:
     """Totals under a name that we do not know, or none. Small whole numbers add up by chance."""
     try:
         for line in chain(rows, zip(*rows, strict=True)):
-            *parts, total = (float(cell.rstrip("%")) for cell in line)
+            *parts, total = (float(str(cell).rstrip("%")) for cell in line)
             if len(parts) < 2 or not math.isclose(sum(parts), total, rel_tol=1e-4):
                 return False
     except ValueError:
         return False
-    return total >= 10 or "." in "".join(map("".join, rows))
+    return total >= 10 or any(float(str(cell).rstrip("%")) % 1 for row in rows for cell in row)
 
 
 @dataclass

@@ -72,10 +72,10 @@ def find_transitions(cells: Cells, is_word: WordTest) -> Transitions | None:
     taken = [(x, y) for x, y, weight in rows if _state(weight) != "0"]
     if not is_chain or {x for x, y in taken if x != y} != sources:
         return None
-    if len(taken) < len(rows) == 3 and not table.heading:
+    is_headed = _PROBABILITY.search(heading[places[2]]) or _COUNT.search(heading[places[2]])
+    if len(taken) < len(rows) == 3 and not is_headed:
         return None  # a list would have all its zeros, or none
     steps = _steps(rows, cells)
-    is_headed = _PROBABILITY.search(heading[places[2]]) or _COUNT.search(heading[places[2]])
     has_fractions = not all(map(_WHOLE.fullmatch, steps.values()))
     return Transitions(steps, bool(is_headed) or (has_fractions and _are_probabilities(steps)))
 
