@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from mbproof.precise import PreciseFamily as PreciseFamily
     from mbproof.report.verdict import Check as Check
     from mbproof.report.verdict import Verdict as Verdict
+    from mbproof.verify.checker import check_claim as check_claim
     from mbproof.verify.claims import verify_claims as verify_claims
     from mbproof.verify.derivation.deriving import derive_family as derive_family
 
@@ -53,6 +54,7 @@ _HOMES = {
     "Verdict": "report.verdict",
     "audit_trace": "audit.auditing",
     "compare_arms": "inference.comparison",
+    "check_claim": "verify.checker",
     "constants": "bounds.sharp",
     "derive_family": "verify.derivation.deriving",
     "load": "model",

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Its message is one line that names the cause and what to do about it."""
 
 
+class PointedError(InputError):
+    """Two more lines follow the message: the text at fault, and a caret under the mistake."""
+
+
 def quoted(text: object) -> str:
     """Users' text, short and on one line, for a message."""
     shown = str(text)

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from mbproof import __version__
-from mbproof.errors import InputError
+from mbproof.errors import InputError, PointedError
 
 # name: (module, summary). The summaries stand here so that --help loads no command.
 COMMANDS = {
@@ -25,6 +25,7 @@ COMMANDS = {
     "fit": ("fit", "Estimate a chain from a log of states, and write it as a model file."),
     "simulate": ("simulate", "Simulate Track-and-Stop on Markov arms."),
     "verify": ("verify", "Check every claim of the paper on a model, in one report."),
+    "check": ("check", "Prove or refute a formula or an inequality of your own."),
     "vectors": ("vectors", "Write test vectors for other implementations, as JSON."),
     "conform": ("conform", "Test any implementation, in any language."),
     "audit": ("audit", "Check a log of pulls and rewards against Track-and-Stop."),
@@ -72,8 +73,9 @@ class _Commands(click.Group):
         except (InputError, OSError) as error:
             from mbproof.report.renderers.terminal import printable
 
+            keep = "\n" * isinstance(error, PointedError)
             with _ending_at_a_closed_pipe():
-                click.echo(f"error: {printable(str(error), keep='')}", err=True)
+                click.echo(f"error: {printable(str(error), keep)}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)

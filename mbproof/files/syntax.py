@@ -8,7 +8,7 @@ from mbproof.errors import InputError, quoted
 MAX_NESTING = 50
 NAME = re.compile(r"[^\W\d]\w*")
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_TOKEN = re.compile(rf"{NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
+_TOKEN = re.compile(rf"{NUMBER.pattern}|{NAME.pattern}|\*\*|[<>=!]=|\S")
 _TYPESET = str.maketrans("−–×·÷⁄０１２３４５６７８９．", "--**//0123456789.")
 
 
@@ -25,19 +25,25 @@ class Algebra(Protocol):
 
 def parse(text: str, algebra: Algebra) -> Any:
     """The value of `text`, made of numbers, names, + - * / ^ %, brackets and function calls."""
-    return _Parser(text, algebra).whole()
+    return Parser(text, algebra).whole()
 
 
 def names_in(text: str) -> set[str]:
     return {token for token in _TOKEN.findall(text) if NAME.fullmatch(token)}
 
 
-class _Parser:
+class Parser:
+    """Recursive descent. The language of claims extends it through `named` and `surprise`."""
+
     def __init__(self, text: str, algebra: Algebra) -> None:
+        self.text, self.algebra = text.translate(_TYPESET), algebra
         # Reversed, so that the next token is the last; "" marks the end.
-        self.tokens: list[str] = ["", *reversed(_TOKEN.findall(text.translate(_TYPESET)))]
-        self.algebra = algebra
+        self.tokens: list[str] = ["", *reversed(_TOKEN.findall(self.text))]
         self.minus_one = algebra.number("-1")
+
+    def places(self) -> list[int]:
+        """Where in the text each token begins, the last token first."""
+        return [len(self.text), *reversed([token.start() for token in _TOKEN.finditer(self.text)])]
 
     def whole(self) -> Any:
         value = self.sum(0)
@@ -97,7 +103,10 @@ class _Parser:
             return self.algebra.number(self.tokens.pop())
         if not NAME.fullmatch(token):
             raise self.surprise()
-        self.tokens.pop()
+        return self.named(depth)
+
+    def named(self, depth: int) -> Any:
+        token = self.tokens.pop()
         if self.tokens[-1] != "(":
             return self.algebra.name(token)
         if token not in ("sqrt", "exp", "log"):

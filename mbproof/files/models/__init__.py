@@ -34,7 +34,7 @@ def read_model(source: Source, parameters: Collection[str]) -> dict[str, Any]:
     if suffix == ".json" or re.match(r'\s*\{\s*"[^"]*"\s*:', text):
         return _model_keys(read_json(source), source.name)
     if suffix == ".toml" or re.search(r"^(f|states) *= *\[.*,|^\[parameters]", text, re.MULTILINE):
-        return _model_keys(_toml(text, source.name), source.name)
+        return _model_keys(read_toml(text, source.name), source.name)
     if "\\begin{tabular}" in text:
         rows = split_latex(text)
         return _from_cells(Cells(rows, range(len(rows)), "&"), parameters)
@@ -79,7 +79,7 @@ def _from_cells(cells: Cells, parameters: Collection[str]) -> dict[str, Any]:
     return listed.contents()
 
 
-def _toml(text: str, name: str) -> dict[str, Any]:
+def read_toml(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError) as error:

@@ -1,0 +1,212 @@
+"""The verdict on an inequality, and on an identity."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from mbproof.bounds.ratio.scaled import OutOfWork
+from mbproof.errors import InputError
+from mbproof.exact.ring import Expr
+from mbproof.model.numbers import to_sympy
+from mbproof.report.verdict import Verdict
+from mbproof.verify.checker.meaning import Undefined
+from mbproof.verify.checker.points import Reading, counterexample, read, rounded
+from mbproof.verify.checker.problem import Domain, Piece, Problem, Values
+from mbproof.verify.checker.proving.regions import Point, Side
+from mbproof.verify.checker.proving.search import Findings, Goal
+
+CHECKED_DIGITS = 60
+_CHECKED_BITS = 320
+_CHECKED_POINTS = 24
+_SHORT_SEARCH = 300
+_POINTS_TRIED = 8
+
+
+@dataclass
+class Outcome:
+    """`undefined` is a failure and, if one is known, a point where it happens.
+
+    `left` has the boxes that are not settled; `points`, where a search saw the claim fail, or
+    where an identity was checked.
+    """
+
+    verdict: Verdict = Verdict.UNDECIDED
+    reading: Reading | None = None
+    undefined: tuple[str, Values | None] | None = None
+    left: list[dict[str, Side]] = field(default_factory=list)
+    points: list[Values] = field(default_factory=list)
+    ran_out: bool = False
+    interrupted: bool = False
+    # Of an identity: variables at whose ends nothing is shown, and whether it is surely defined.
+    open_ends: set[str] = field(default_factory=set)
+    is_defined: bool = True
+
+
+def decide_inequality(
+    problem: Problem,
+    relation: str,
+    values: Values,
+    domains: dict[str, Domain],
+    gather: bool = False,
+) -> Outcome:
+    """With `gather`, several violations are sought, and none is confirmed."""
+    outcome, findings, strict = Outcome(), Findings(), relation in ("<", ">")
+    try:
+        pieces = list(problem.pieces(relation, values, domains))
+        outcome.undefined = _undefined(problem, pieces, None)
+        goals = [_goal(problem, p, p.margin, strict) for p in pieces if p.margin is not None]
+        problem.prover.search(goals, findings, _SHORT_SEARCH if outcome.undefined else None, gather)
+        if findings.is_proof and not outcome.undefined:
+            return Outcome(Verdict.CERTIFIED)
+    except (OutOfWork, KeyboardInterrupt) as stop:
+        outcome.ran_out, outcome.interrupted = True, isinstance(stop, KeyboardInterrupt)
+        problem.budget.total += problem.budget.total // 20
+    outcome.points = [_named(problem, point, values) for point in findings.points]
+    outcome.left = [_box(problem, goal) for goal in findings.left]
+    if not (outcome.points or outcome.interrupted):
+        # A violation may be narrower than the narrowest box.
+        ends = [*findings.left][: _POINTS_TRIED // 2]
+        centres = [_named(problem, goal.point({}), values) for goal in ends]
+        outcome.points = [rounded(problem, point, 12) for point in centres]
+    if gather and findings.points:
+        return outcome
+    return _refuted(problem, outcome.points[:_POINTS_TRIED]) or outcome
+
+
+def is_certified(
+    problem: Problem, relation: str, values: Values, domains: dict[str, Domain]
+) -> bool:
+    """By a short search."""
+    goals, strict = [], relation in ("<", ">")
+    for piece in problem.pieces(relation, values, domains):
+        if piece.margin is None:
+            return False
+        goals += [Goal(c.expression, c.strict, piece.region) for c in piece.conditions]
+        goals.append(Goal(piece.margin, strict, piece.region))
+    problem.prover.search(goals, findings := Findings(), _SHORT_SEARCH)
+    return findings.is_proof
+
+
+def decide_identity(problem: Problem) -> Outcome:
+    pieces = list(problem.pieces("==", problem.values, problem.domains))
+    samples = list(_samples(problem, pieces))
+    outcome = Outcome(Verdict.PROVED)
+    if refutation := _refuted(problem, samples[:2], exactly=False):
+        return refutation
+    inner = []
+    for piece in pieces:
+        ends = {k for k, d in problem.domains.items() if piece.values[k] in d.ends}
+        undefined = _undefined(problem, [piece], _SHORT_SEARCH)
+        if undefined and ends:
+            outcome.open_ends |= ends
+        elif undefined and undefined[1] is not None:
+            return _refuted(problem, samples, exactly=False) or Outcome(undefined=undefined)
+        else:
+            outcome.is_defined &= not undefined
+            inner.append(piece)
+    for piece in inner:
+        branches: list[Expr] = []
+        if not problem.prover.is_zero(piece.margin, piece.region, branches):
+            outcome.verdict = Verdict.CHECKED
+            # A root on the wrong branch shows where one of its factors changes sign.
+            for goal in (_goal(problem, piece, s * b, False) for b in branches for s in (1, -1)):
+                problem.prover.search([goal], findings := Findings(), _SHORT_SEARCH)
+                samples[:0] = [_named(problem, point, piece.values) for point in findings.points]
+    return outcome if outcome.verdict is Verdict.PROVED else _checked(problem, samples, outcome)
+
+
+def _checked(problem: Problem, samples: list[Values], outcome: Outcome) -> Outcome:
+    if refutation := _refuted(problem, samples, exactly=False):
+        return refutation
+    for values in samples:
+        with suppress(Undefined, InputError):
+            reading = read(problem, values, _CHECKED_BITS, exactly=False)
+            if reading.violates("=="):
+                found = counterexample(problem, values, _CHECKED_BITS)
+                return Outcome(Verdict.REFUTED, found) if found else Outcome()
+            size = abs(reading.left).maximum(abs(reading.right)).high.max(1)
+            if abs(reading.margin).high < size * 10.0**-CHECKED_DIGITS:
+                outcome.points.append(values)
+    return outcome if 2 * len(outcome.points) >= len(samples) else Outcome()
+
+
+def _samples(problem: Problem, pieces: list[Piece]) -> Iterator[Values]:
+    """Short decimals, the model's own parameters first, spread over the range and far out in it."""
+    seen = []
+    own = {k: to_sympy(v) for k, v in problem.model.parameters.items() if v is not None}
+    own = {name: value for name, value in own.items() if problem.contains(name, value)}
+    for step in range(max(_CHECKED_POINTS, len(pieces))):
+        piece = pieces[
+            max(0, step - 1) % len(pieces) if step > _CHECKED_POINTS - len(pieces) else 0
+        ]
+        point = {}
+        for index, (x, side) in enumerate(piece.region.box.items()):
+            for _ in range(step % 6):
+                side = side.halves[(step // 6 >> index % 2) % 2] if side.halves else side
+            point[x] = side.somewhere(0.1 + (0.55 + 0.618 * step + 0.414 * index) % 0.8).low
+        values = rounded(problem, _named(problem, point, piece.values), 3 + step % 6)
+        if not step or not piece.region.holds(problem.prover.bounds, _sides(problem, values)):
+            values |= own
+        if values not in seen:
+            seen.append(values)
+            yield values
+
+
+def _sides(problem: Problem, values: Values) -> dict[Expr, Side]:
+    return {problem.values[k]: problem.prover.sides.at(values[k]) for k in problem.domains}
+
+
+def _refuted(problem: Problem, points: Iterable[Values], exactly: bool = True) -> Outcome | None:
+    with suppress(OutOfWork):
+        for point in points:
+            if reading := counterexample(problem, point, exactly=exactly):
+                return Outcome(Verdict.REFUTED, reading)
+    return None
+
+
+def _undefined(
+    problem: Problem, pieces: list[Piece], cuts: int | None
+) -> tuple[str, Values | None] | None:
+    """None if the claim is shown to be defined on all these pieces."""
+    for piece in pieces:
+        if piece.margin is None:
+            return piece.failure, _named(
+                problem, Goal(0, False, piece.region).point({}), piece.values
+            )
+        for condition in piece.conditions:
+            goal, findings = (
+                _goal(problem, piece, condition.expression, condition.strict),
+                Findings(),
+            )
+            problem.prover.search([goal], findings, cuts or 20 * _SHORT_SEARCH)
+            if findings.is_proof:
+                continue
+            points = [*findings.points, *(left.point({}) for left in [*findings.left][:2])]
+            for values in (_named(problem, point, piece.values) for point in points):
+                try:
+                    read(problem, values, exactly=False)
+                except Undefined as error:
+                    return str(error), values
+            is_shown = bool(findings.points)
+            return condition.failure, ({} if is_shown else None)
+    return None
+
+
+def _goal(problem: Problem, piece: Piece, expression: Expr, strict: bool) -> Goal:
+    """It remembers the piece's own values, so that its points are points of the claim."""
+    names = [name for name in problem.domains if not piece.values[name].is_Symbol]
+    fixed = tuple((problem.values[name], piece.values[name]) for name in names)
+    return Goal(expression, strict, piece.region, fixed)
+
+
+def _named(problem: Problem, point: Point, values: Values) -> Values:
+    return {
+        name: point.get(problem.values.get(name), value.xreplace(point))
+        for name, value in values.items()
+    }
+
+
+def _box(problem: Problem, goal: Goal) -> dict[str, Side]:
+    at = problem.prover.sides.at
+    box = {x: at(value) for x, value in goal.fixed if not value.free_symbols} | goal.region.box
+    return {name: box.get(problem.values[name], d.side) for name, d in problem.domains.items()}

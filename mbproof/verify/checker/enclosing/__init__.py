@@ -1,0 +1,1 @@
+"""Rigorous bounds over boxes: intervals, the family, its tails, and whole formulas."""

@@ -1,0 +1,1 @@
+"""Showing that a formula has a sign, or is zero, throughout a region."""
