@@ -172,6 +172,7 @@ def test_three_transitions_are_no_matrix(top, read):
         ("   from\nto a b\n a 9 3\n b 1 8", "add --transpose"),
         ("to \\ from,a,b\na,9,3\nb,1,8", "add --transpose"),
         (",from_a,from_b\nto_a,9,3\nto_b,1,8", "add --transpose"),
+        (",a,b\nb,3,7\n,9,1", "different states"),
         ("now a b\nnext\na 9 3\nb 1 8", "add --transpose"),
         (",a today,b today\na tomorrow,9,3\nb tomorrow,1,8", "add --transpose"),
         (",,From,\n,,a,b\nTo,a,9,3\n,b,1,8", "add --transpose"),

@@ -156,7 +156,7 @@ def _split_axes(
     """What the columns and the rows stand for, as "to" and "from", and the rows without that."""
     above = next((max(row) for row in titles if sum(map(bool, row)) == 1), "")
     beside = [row[0] for row in rows if row[0]]
-    if len(beside) == 1 and is_word(beside[0]) and len(rows) > 2 and not any(rows[0][:1]):
+    if len(beside) == 1 and is_word(beside[0]) and len(rows) > 2 and beside[0] not in rows[0]:
         return (above, beside[0]), [row[1:] for row in rows]  # a spreadsheet's merged cell
     top, (name, *rest) = rows[:2]
     if len(rows) > 3 and is_word(name) and not any(rest) and name not in top[1:]:
