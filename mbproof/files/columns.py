@@ -21,7 +21,7 @@ ARM: Role = (
 REWARD: Role = ("reward rewards observedreward", "payoff outcome observation obs", "r rt y yt")
 STATE: Role = ("state states statename observedstate", "status")
 TIME: Role = ("time timestamp datetime date",)
-ANSWER: Role = ("answer recommendation recommended recommendedarm",)
+ANSWER: Role = ("answer finalanswer recommendation recommended recommendedarm", "bestarm")
 _RUNS = "run rep replicate replication seed simulation sim experiment trajectory"
 TRAJECTORY: Role = (" ".join(f"{word} {word}id" for word in _RUNS.split()),)
 

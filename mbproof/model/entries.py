@@ -17,7 +17,7 @@ from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, 
 
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.
 ROW_SUM_SLACK = Fraction(1, 10**12)
-_MAX_ROUNDING = 0.03
+_MAX_ROUNDING = 0.11  # three thirds, each rounded to 0.3, miss 1 by a tenth
 _ENDS = ({"from", "to"}, {"source", "target"})
 _OR_ROWS = "; or, if each row does hold the steps from one state, add --by-rows"
 

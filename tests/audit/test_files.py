@@ -320,6 +320,7 @@ def test_the_command_reads_a_version_1_trace():
         ("arm,reward\n0,1\n1,0\n# answer: 1\n", "may be its answer"),
         ("# recommended arm = 1\narm,reward\n0,1\n1,0\n", "may be its answer"),
         ("arm,reward,answer\n0,1,\n1,0,1\n0,1,\n", "line 3 has an answer"),
+        ("arm,reward,best_arm\n0,1,\n1,0,1\n0,1,\n", "line 3 has an answer"),
         ("0,1," * 20 + "0\n" + "1,0," * 20 + "1\n", "along the rows"),
     ],
 )

@@ -334,3 +334,17 @@ def test_percentages_mixed_with_plain_numbers_are_not_rescaled(tmp_path, row):
         with pytest.raises(InputError, match="row 0 of P mixes percentages with plain numbers"):
             load(**given, normalize=True)
     assert load(matrix="90% 0.1; 99% 0", normalize=True) == load(matrix="0.9 0.1; 1 0")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2\n1,9,1\n2,3,7\n", "number the states"),
+        (".3,.8,.6\n.3,.1,.3\n.3,.1,.1\n", "columns nearly sum to 1"),
+    ],
+)
+def test_rescaling_does_not_hide_labels_or_columns_rounded_to_one_decimal(text, message, tmp_path):
+    (path := tmp_path / "counts.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load(path, normalize=True)
+    assert load(path, normalize=True, transpose=False).size == 3

@@ -67,7 +67,15 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
     found: dict[str, Any] = {"P": rows, "f": grid.rewards, "states": states or None}
     if ends_in_totals(rows):
         found["doubt"] = "the last row and column hold the totals of the others; remove them"
+    if not (heading or labels) and _begins_with_numbering(rows):
+        found["doubt"] = "the first row and column number the states; leave their corner empty"
     return found | {"by_columns": comes_first(*axes)}
+
+
+def _begins_with_numbering(rows: list[Row]) -> bool:
+    """As when an array of numbers holds the labels too, and its corner had to be filled."""
+    across, down = rows[0][1:], [row[0] for row in rows[1:]]
+    return len(down) > 1 and rows[0][0] == "0" and across == down and is_numbering(down)
 
 
 def ends_in_totals(rows: Any) -> bool:
