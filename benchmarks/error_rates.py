@@ -7,7 +7,7 @@ table. With the default 100,000 runs an instance, this takes about a quarter of 
 import sys
 
 from mbproof import Model, load, simulate
-from mbproof.bandit.rule import THRESHOLDS, make_rule
+from mbproof.bandit.rule import make_rule
 from mbproof.bandit.simulation import simulate_rules
 
 
@@ -41,6 +41,7 @@ SAVINGS = {
     "three_state": [1.2, 1, 0.5],
     "land_of_oz": [1.2, 1, 0.8],
 }
+THRESHOLDS = ("paper", "mixture", "heuristic")
 PRINTED = {(0.5, 0.45, 0.43, 0.4): 4052, (0.3, 0.21, 0.2, 0.19, 0.18): 1406}
 
 

@@ -12,7 +12,7 @@ which finishes the step, and goes on. The loop is compiled once for each combina
 """
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,6 +54,8 @@ class Part:
     is_interpreted = False
     #: How to name a user's code in it, should that raise an exception.
     description = ""
+    #: For a stopping rule, how many simulated runs should wait to be consulted together.
+    lanes = 1
 
     def constants(self) -> Memory:
         """What `step` finds first in its memory. Called once for each loop."""
@@ -65,6 +67,10 @@ class Part:
 
     def consult(self, memory: Memory, loop: "Loop") -> None:
         """Finish, in plain Python, a step that returned True."""
+        raise NotImplementedError
+
+    def consult_all(self, loops: Sequence["Loop"]) -> None:
+        """`consult` for each of the loops at once, if `lanes` is over 1."""
         raise NotImplementedError
 
 
@@ -142,6 +148,12 @@ class Loop:
                 f"{who} raised {type(error).__name__}{where} after {self.run['time']:,} pulls: "
                 f"{error}"
             ) from error
+
+    def advance(self) -> bool:
+        """`play` until the stopping rule asks, and say if it does. The caller then consults it."""
+        judged = self.asking == _STOPPING
+        self.asking = self.compiled(self.source, *self.memory, self.runs, judged)[0]
+        return self.asking == _STOPPING
 
     @cached_property
     def compiled(self) -> Callable[..., tuple[int, int, int]]:

@@ -104,6 +104,9 @@ class _Own(Threshold):
 
 
 THRESHOLDS = {"paper": _Paper(), "mixture": _Mixture(), "heuristic": _Heuristic()}
+#: The rule of `BestArm`, which knows no family, and so has no Z and a sampling of its own.
+INTERVALS = "intervals"
+THRESHOLDS[INTERVALS] = Threshold()
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,8 @@ class Rule:
     - "mixture": log((K − 1)/δ) + 2 log Γ + r(N_a, μ̂_a) + r(N_b, μ̂_b), with Γ = `spread`;
     - "heuristic": log((log t + 1)/δ), after Garivier and Kaufmann. It has no guarantee.
     - a function of the state and the two arms, which has none either.
+
+    The threshold "intervals" stands for the rule of `BestArm`, whose sampling is "blocks".
 
     `make_rule` supplies a model's constants. Others may be given here, to study what too low a
     threshold does; the guarantee needs C ≥ C*, a true bound on Γ, and `scale` ≥ 1.
@@ -129,7 +134,12 @@ class Rule:
 
     def __post_init__(self) -> None:
         kind = self.kind
-        _require_rule("sampling", self.sampling, SAMPLINGS)
+        if self.threshold != INTERVALS:
+            _require_rule("sampling", self.sampling, SAMPLINGS)
+        elif self.sampling in ("tracking", "blocks") and self.scale == 1:
+            object.__setattr__(self, "sampling", "blocks")
+        else:
+            raise InputError('the threshold "intervals" has its own sampling, and no scale')
         if not 0 < self.delta < 1:
             raise InputError(f"delta is a probability of error between 0 and 1, not {self.delta:g}")
         if math.inf in (self.constant, self.spread):
@@ -206,9 +216,10 @@ def make_rule(
         The arms are members of the family that this generates.
     delta : number
         The probability of error allowed.
-    threshold : {"paper", "mixture", "heuristic"} or callable
+    threshold : {"paper", "mixture", "heuristic", "intervals"} or callable
         The first two are proved under any sampling. A function `threshold(state, a, b)` returns β
-        for the leader a against a rival b; like the heuristic, it has no guarantee.
+        for the leader a against a rival b; like the heuristic, it has no guarantee. "intervals" is
+        `BestArm`, which is proved too, is told nothing of the family, and has its own sampling.
     alpha : number
         The α of the paper's threshold.
     constant : {"explicit", "sharp"}
@@ -232,6 +243,8 @@ def make_rule(
     kind = _kind_of(threshold)
     _require_choice("constant", constant, CONSTANTS)
     delta, alpha = real_number("delta", delta), real_number("alpha", alpha)
+    if threshold == INTERVALS:
+        return Rule(delta, threshold, alpha, sampling)
     Rule(delta, "heuristic", alpha, sampling)  # refuses bad settings before any slow enclosure
     model.require_conditions("Track-and-Stop")
     bounds = {kind.field: kind.bound(model, constant)} if kind.field else {}

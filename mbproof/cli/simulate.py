@@ -28,6 +28,13 @@ _INTERRUPTED = 130
 @click.option("--means", metavar="LIST", help="Each arm's mean, as 0.5,0.45,0.4.")
 @click.option("--thetas", metavar="LIST", help="Each arm's θ, instead of --means.")
 @click.option(
+    "--versus",
+    metavar="MODEL",
+    multiple=True,
+    help="Instead of --means: MODEL itself is arm 0, and this chain, a file or a typed matrix, is "
+    "the next. Repeat it for more arms. They need the threshold intervals.",
+)
+@click.option(
     "--start",
     "starts",
     metavar="LIST",
@@ -40,8 +47,8 @@ _INTERRUPTED = 130
     "thresholds",
     metavar="NAME",
     multiple=True,
-    help="paper or mixture, both by default; or heuristic or FILE.py:FUNCTION, which have no "
-    "guarantee. Repeat it to compare several.",
+    help="paper or mixture, both by default; intervals, which knows no family; or heuristic or "
+    "FILE.py:FUNCTION, which have no guarantee. Repeat it to compare several.",
 )
 @click.option(
     "--sampling",
@@ -75,7 +82,14 @@ _INTERRUPTED = 130
 )
 @output_options
 @json_option
-def command(model: "Model", output: Output, figure: str, as_json: bool, **settings: Any) -> None:
+def command(
+    model: "Model",
+    output: Output,
+    figure: str,
+    as_json: bool,
+    versus: "Sequence[str]",
+    **settings: Any,
+) -> None:
     """Race best-arm rules on simulated Markov arms from MODEL's family.
 
     \b
@@ -87,8 +101,11 @@ def command(model: "Model", output: Output, figure: str, as_json: bool, **settin
     from mbproof.files.writing import json_text, write_all
 
     output.require_writable()
-    race, ending = _simulate(model, **settings)
+    chains = [model, *map(_chain, versus)] if versus else None
+    race, ending = _simulate(model, chains, **settings)
     document = race.document(model, [number_list(law) for law in settings["starts"]])
+    if chains:
+        document["chains"] = [chain.to_dict()["P"] for chain in chains]
     if as_json:
         terminal.print_json(document)
     else:
@@ -107,6 +124,12 @@ def command(model: "Model", output: Output, figure: str, as_json: bool, **settin
         raise ending
 
 
+def _chain(text: str) -> "Model":
+    from mbproof.model import load
+
+    return load(matrix=text) if ";" in text or text.lstrip().startswith("[") else load(text)
+
+
 def _identity(document: dict[str, Any]) -> list[Any]:
     """All that the results rest on, apart from the model. A user's code is known by its results."""
     rules = [
@@ -114,11 +137,13 @@ def _identity(document: dict[str, Any]) -> list[Any]:
         + (found["stopping_times"],) * ("function:" in str(found["rule"]))
         for found in document["results"]
     ]
-    return [*(document[key] for key in ("means", "starts", "seed", "requested_runs")), rules]
+    keys = ("means", "starts", "seed", "requested_runs", "chains")
+    return [*(document[key] for key in keys if key in document), rules]
 
 
 def _simulate(
     model: "Model",
+    chains: "Sequence[Model] | None",
     *,
     means: str | None,
     thetas: str | None,
@@ -134,8 +159,12 @@ def _simulate(
     **shared: Any,
 ) -> tuple["Race", Exception | None]:
     """The simulations and, if they were cut short, what to raise once they are reported."""
-    if (means is None) == (thetas is None):
-        raise click.UsageError("give the arms by --means or by --thetas, as --means 0.5,0.45,0.4")
+    if [means, thetas, chains].count(None) != 2:
+        raise click.UsageError(
+            "give the arms by --means or by --thetas, as --means 0.5,0.45,0.4; or by --versus"
+        )
+    if chains and not (thresholds or pairs):
+        thresholds = ["intervals"]
     names = _rule_names(samplings, thresholds, pairs)
     with terminal.progress("Simulating") as progress:
         from mbproof.bandit.rule import make_rule, real_number
@@ -151,12 +180,13 @@ def _simulate(
         try:
             with on_compiling(_announce_compiling):
                 return simulate_rules(
-                    model,
+                    None if chains else model,
                     rules,
                     None if means is None else number_list(means),
                     real_number("--runs", runs),
                     seed,
                     thetas=None if thetas is None else number_list(thetas),
+                    chains=chains,
                     starts=[number_list(law) for law in starts] or None,
                     max_pulls=None if max_pulls is None else real_number("--max-pulls", max_pulls),
                     workers=workers,
@@ -182,7 +212,7 @@ def _rule_names(
     names = []
     if samplings or thresholds or not pairs:
         product = itertools.product(thresholds or ("paper", "mixture"), samplings or ["tracking"])
-        names = [(sampling, threshold) for threshold, sampling in product]
+        names = [("blocks" if t == "intervals" else sampling, t) for t, sampling in product]
     for pair in pairs:
         # A file's path may hold a plus sign; a name cannot.
         found = re.fullmatch(r"\s*([\w-]+|.+?\.py:\w+)\s*\+\s*(.+?)\s*", pair)

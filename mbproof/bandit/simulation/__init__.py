@@ -10,7 +10,8 @@ import numpy as np
 from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.decider import parts_of
 from mbproof.bandit.loop import Parts
-from mbproof.bandit.rule import MAX_PULLS, Choice, Rule, make_rule
+from mbproof.bandit.rule import INTERVALS, MAX_PULLS, Choice, Rule, make_rule, real_number
+from mbproof.bandit.simulation import unknown
 from mbproof.bandit.simulation.chains import ANSWER, PULLS, STOPPING_TIME, Job, cumulative_laws
 from mbproof.bandit.simulation.instance import MAX_ENTRIES, Instance, instance_of
 from mbproof.bandit.simulation.outcomes import Simulation
@@ -26,17 +27,19 @@ _LEAST_CAP = 100_000
 
 
 def simulate(
-    family: ModelLike,
+    family: ModelLike | None = None,
     means: Sequence[Any] | None = None,
     delta: Any = 0.05,
     runs: float = 1000,
     seed: int = 0,
     *,
-    threshold: Choice = "paper",
+    threshold: Choice | None = None,
     alpha: Any = 1.1,
     constant: str = "explicit",
     sampling: Choice = "tracking",
     thetas: Sequence[Any] | None = None,
+    chains: Sequence[Any] | None = None,
+    f: Any = None,
     starts: Sequence[Any] | None = None,
     max_pulls: float | None = None,
     workers: int | None = None,
@@ -53,7 +56,8 @@ def simulate(
         The arms, by one or the other.
     delta, threshold, alpha, constant, sampling
         The rule, as for `make_rule`. `sampling` and `threshold` may be your own functions.
-    runs, seed, starts, max_pulls, workers, scheduler, progress
+        The threshold is "paper" by default, and "intervals", which is `BestArm`, with `chains`.
+    chains, f, runs, seed, starts, max_pulls, workers, scheduler, progress
         As for `simulate_rules`. Simulations with one seed meet the same rewards.
 
     Returns
@@ -66,10 +70,19 @@ def simulate(
     >>> found = simulate(load("two_state"), means=[0.7, 0.4], delta=0.1, runs=100)
     >>> found.runs, found.errors, found.pulls.shape
     (100, 0, (100, 2))
+    >>> sticky, coin = [[0.9, 0.1], [0.3, 0.7]], [[0.5, 0.5], [0.5, 0.5]]
+    >>> simulate(chains=[sticky, coin], f=[0, 1], delta=0.1, runs=3).answers.tolist()
+    [1, 1, 1]
     """
-    rule = make_rule(
-        family, delta, threshold=threshold, alpha=alpha, constant=constant, sampling=sampling
-    )
+    if threshold is None:
+        threshold = "paper" if chains is None else INTERVALS
+    if family is None:
+        _require_intervals(threshold, chains)
+        rule = Rule(real_number("delta", delta), threshold, sampling=sampling)
+    else:
+        rule = make_rule(
+            family, delta, threshold=threshold, alpha=alpha, constant=constant, sampling=sampling
+        )
     return simulate_rules(
         family,
         [rule],
@@ -77,6 +90,8 @@ def simulate(
         runs,
         seed,
         thetas=thetas,
+        chains=chains,
+        f=f,
         starts=starts,
         max_pulls=max_pulls,
         workers=workers,
@@ -86,13 +101,15 @@ def simulate(
 
 
 def simulate_rules(
-    family: ModelLike,
+    family: ModelLike | None,
     rules: Sequence[Rule],
     means: Sequence[Any] | None = None,
     runs: float = 1000,
     seed: int = 0,
     *,
     thetas: Sequence[Any] | None = None,
+    chains: Sequence[Any] | None = None,
+    f: Any = None,
     starts: Sequence[Any] | None = None,
     max_pulls: float | None = None,
     workers: int | None = None,
@@ -112,6 +129,10 @@ def simulate_rules(
         From `make_rule`. The others are compared with the first.
     means, thetas : sequence of numbers
         The arms, by one or the other.
+    chains : sequence of matrices or models, optional
+        In place of those three, any irreducible chains on the same states, for "intervals" only.
+    f : sequence or dict, optional
+        The rewards of the `chains`; by default those of the first, or 0, 1, 2, … for a matrix.
     runs : int
         How many runs of each rule.
     seed : int
@@ -140,17 +161,40 @@ def simulate_rules(
     >>> mixture.difference(paper).upper < 0
     True
     """
-    model = model_of(family)
     if not (isinstance(rules, Sequence) and rules and all(isinstance(r, Rule) for r in rules)):
         raise InputError("give a list of one or more rules, as make_rule(model, delta) returns")
-    table = table_of(model)
-    instance = instance_of(table, means, thetas)
-    known = table.known(len(instance.means), observes_states=True)
-    parts = [parts_of(known, rule, known.arms) for rule in rules]
-    lengths = [rough_length(rule, known.arms, instance.characteristic_time) for rule in rules]
-    flaws = [rule.why_unproved(model) for rule in rules]
-    entrants = list(zip(rules, parts, lengths, flaws, strict=True))
+    if chains is not None or family is None:
+        for rule in rules:
+            _require_intervals(rule.threshold, chains)
+        if not (family is None and means is None and thetas is None):
+            raise InputError("give the arms as chains, or as members of a family, and not both")
+        instance, rewards = unknown.unrelated(chains, f)
+    elif f is not None:
+        raise InputError("f is for chains; a family has its own rewards")
+    else:
+        model = model_of(family)
+        rewards = model.float_f
+        if model.meets_conditions or any(rule.threshold != INTERVALS for rule in rules):
+            instance = instance_of(table_of(model), means, thetas)
+        else:
+            instance = unknown.any_members(model, means, thetas)
+
+    def entrant(rule: Rule) -> tuple[Rule, Parts, float, str | None]:
+        if rule.threshold == INTERVALS:
+            return unknown.entrant(rule, instance, rewards)
+        known = table_of(model).known(len(instance.means), observes_states=True)
+        length = rough_length(rule, known.arms, instance.characteristic_time)
+        return rule, parts_of(known, rule, known.arms), length, rule.why_unproved(model)
+
+    entrants = list(map(entrant, rules))
     return run_race(instance, entrants, runs, seed, starts, max_pulls, workers, scheduler, progress)
+
+
+def _require_intervals(threshold: Choice, chains: Any) -> None:
+    if chains is None:
+        raise InputError("give the arms as members of a family, with their means, or as chains")
+    if threshold != INTERVALS:
+        raise InputError('unrelated chains have no family, so their threshold must be "intervals"')
 
 
 def run_race(

@@ -60,11 +60,18 @@ class Job:
 
     def run(self, first: int, results: Integers, cancelled: Event | None = None) -> Integers:
         """Fill `results` with the runs numbered from `first`, each as soon as it ends."""
-        loop = _SimulatedLoop(self, first, results)
-        budget = _ARM_STEPS_AT_ONCE // len(self.cumulative)
-        while loop.batch["done"] < len(results) and not (cancelled and cancelled.is_set()):
-            loop.batch["budget"] = _INTERPRETED_PULLS_AT_ONCE if self.is_interpreted else budget
-            loop.play()
+        stopping, budget = self.parts.stopping, _ARM_STEPS_AT_ONCE // len(self.cumulative)
+        size = -(-len(results) // stopping.lanes)
+        starts = range(0, len(results), size)
+        loops = [_SimulatedLoop(self, first + at, results[at : at + size]) for at in starts]
+        while loops and not (cancelled and cancelled.is_set()):
+            for loop in loops:
+                loop.batch["budget"] = _INTERPRETED_PULLS_AT_ONCE if self.is_interpreted else budget
+            if stopping.lanes == 1:
+                loops[0].play()
+            elif asking := [loop for loop in loops if loop.advance()]:
+                stopping.consult_all(asking)
+            loops = [loop for loop in loops if loop.batch["done"] < loop.wanted]
         return results
 
 
@@ -121,5 +128,5 @@ class _SimulatedLoop(Loop):
             for length, kind in ((len(job.cumulative), _CHAIN), (1, _BATCH))
         )
         batches[0] = (self.seed.generate_state(2, np.uint64), first, job.max_pulls, 0, 0)
-        self.batch = batches[0]
+        self.batch, self.wanted = batches[0], len(results)
         self.source = (job.cumulative, chains, batches, results, self.block, self.fresh)

@@ -47,17 +47,23 @@ class Instance:
         return laws
 
 
-def instance_of(table: Table, means: Any, thetas: Any) -> Instance:
-    """The members of the table's family with these means, or else with these θ."""
+def arm_values(means: Any, thetas: Any, states: int) -> Floats:
+    """Whichever of the two lists is given."""
     if (means is None) == (thetas is None):
         raise InputError("give the arms by their means or by their thetas, and not by both")
     name, given = ("mean", means) if thetas is None else ("theta", thetas)
     if isinstance(given, str) or not np.iterable(given):
         raise InputError(f"give a list with a {name} for each arm, not {given!r:.40}")
-    given, members = list(given), table.members
+    given = list(given)
     whole_number("the number of arms", len(given), 2, MAX_ARMS)
-    require_at_most("arms × states²", len(given) * members.model.size**2, MAX_ENTRIES)
-    values = np.array([real_number(f"a {name}", value) for value in given])
+    require_at_most("arms × states²", len(given) * states**2, MAX_ENTRIES)
+    return np.array([real_number(f"a {name}", value) for value in given])
+
+
+def instance_of(table: Table, means: Any, thetas: Any) -> Instance:
+    """The members of the table's family with these means, or else with these θ."""
+    members = table.members
+    values = arm_values(means, thetas, members.model.size)
     least, greatest, span = table.rewards.values[0], table.rewards.values[-1], table.rewards.span
 
     if means is None:

@@ -165,4 +165,7 @@ class Simulation(Described):
             ("shares", r"\text{shares}", self.shares),
             ("w*", "w^*", self.weights),
         )
-        return [Paragraph(counts), equations(*lines)]
+        return [
+            Paragraph(counts),
+            equations(*(x for x in lines if x is lines[0] or not np.isnan(x[2]).any())),
+        ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.rule import name_of
+from mbproof.bandit.rule import INTERVALS, name_of
 from mbproof.bandit.simulation.outcomes import UNDECIDED, Simulation
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
@@ -31,7 +31,9 @@ class Race(tuple[Simulation, ...], Described):
     def labels(self) -> list[str]:
         """Each rule by its sampling and its threshold, numbered if two would read the same."""
         names = [
-            "+".join(
+            INTERVALS
+            if s.rule.threshold == INTERVALS
+            else "+".join(
                 name_of(x).removeprefix("function:") for x in (s.rule.sampling, s.rule.threshold)
             )
             for s in self
@@ -134,6 +136,11 @@ class Race(tuple[Simulation, ...], Described):
             rule = found.rule
             if rule.kind.field:
                 notes.append(f"The {rule.threshold} threshold has {rule.kind.settings(rule)}.")
+            if rule.threshold == INTERVALS:
+                notes.append(
+                    "The rule intervals is BestArm, told only the states and rewards. Its tests of "
+                    "order and drift, which these arms satisfy, are paid for but not run."
+                )
             if found.why_unproved:
                 notes.append(f"The error is not proved to be at most δ: {found.why_unproved}.")
             if found.undecided:

@@ -42,6 +42,8 @@ def run_jobs(
     with _threads(jobs, workers) if scheduler is None else _cluster(jobs, scheduler) as pool:
         runs, done, workers = results.shape[1], 0, pool.size()
         size = max(1, min(int(_ARM_STEPS_A_BATCH / max(map(_work, jobs))), runs // (8 * workers)))
+        if (lanes := max(job.parts.stopping.lanes for job in jobs)) > 1:
+            size = max(size, min(4 * lanes, -(-runs // workers)))
         batches = itertools.product(range(0, runs, size), range(len(jobs)))
         pending: dict[Future[Integers], Integers] = {}
         while done < len(jobs) * runs:

@@ -1,0 +1,67 @@
+"""For unknown chains: stop when the rigorous intervals settle the goal. See `arms/unknown.py`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mbproof.bandit.arms.unknown import Unknown
+from mbproof.bandit.compiling import Memory, Record, Records, inlined
+from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
+from mbproof.bandit.sampling.blocks import Sampling
+from mbproof.inference.assumptions import split_delta
+
+_LOOK = np.dtype([("due", np.int64), ("separation", np.float64)])
+_FIRST_LOOK = 32  # pulls for each arm
+_GROWTH = 1.5  # of the pulls, from one look to the next at the latest
+_CELLS_AT_ONCE = 2**20
+
+
+@inlined
+def _is_due(memory: Memory, known: Memory, run: Record) -> bool:
+    """Look when the forecasts part, or first come near it; and now and then, as they may be off."""
+    look, separation = memory[0][0], known[-1][0].separation
+    run.answer = NO_ARM
+    due = run.time >= look.due or separation > 1 or separation > 0.85 > look.separation
+    if due:
+        look.due, look.separation = int(_GROWTH * run.time), separation
+    return bool(due)
+
+
+class Stopping(Part):
+    """Its answer is the first chosen arm. An empty interval stops it too, as nothing can follow."""
+
+    step = staticmethod(_is_due)
+
+    def __init__(self, known: Unknown, delta: float) -> None:
+        self.known, self.delta = known, split_delta(delta, known.arms)[0]
+        cells = known.arms * (known.arms + known.chain.next_states.size)
+        self.lanes = int(np.clip(_CELLS_AT_ONCE // cells, 1, 128))
+
+    def state(self) -> tuple[Records, ...]:
+        return (np.array([(_FIRST_LOOK * self.known.arms, 0)], _LOOK),)
+
+    def consult(self, memory: Memory, loop: Loop) -> None:
+        self.consult_all([loop])
+
+    def consult_all(self, loops: Sequence[Loop]) -> None:
+        chain, goal = self.known.chain, self.known.goal
+        counts = np.array([loop.known[-4] for loop in loops])
+        lower, upper, estimate, is_empty = chain.bounds(counts, self.delta)
+        decision = goal.decide(lower, upper, estimate)
+        stops = decision.is_settled | is_empty.any(axis=-1)
+        answers = np.where(stops, decision.chosen.argmax(axis=-1), NO_ARM)
+
+        worst, best = goal.oriented(lower, upper)
+        estimate = -estimate if goal.minimize else estimate
+        arms = np.empty(estimate.shape, loops[0].known[-3].dtype)
+        for row, loop in zip(arms, loops, strict=True):
+            row[:] = loop.known[-3]
+        roots = np.sqrt(arms["pulls"])
+        arms["estimate"] = estimate
+        arms["below"], arms["above"] = (estimate - worst) * roots, (best - estimate) * roots
+        for loop, row, answer in zip(loops, arms, answers.tolist(), strict=True):
+            loop.known[-3][:], loop.run["answer"] = row, answer
+
+
+def interval_parts(known: Unknown, delta: float) -> Parts:
+    return Parts(known, Stopping(known, delta), Sampling())
