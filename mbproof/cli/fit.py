@@ -14,7 +14,7 @@ from mbproof.files.writing import json_text, write_all
 from mbproof.report.renderers.terminal import printable
 
 if TYPE_CHECKING:
-    from mbproof.inference.arms import Arm
+    from mbproof.inference.comparison.arms import Arm
     from mbproof.model import Model
 
 _DELTA = 0.05  # the tests of order and drift are those of `best` at its default

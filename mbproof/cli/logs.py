@@ -85,6 +85,8 @@ def _read(
     if reading.dates not in (None, "day-first", "month-first") and "%" not in (reading.dates or ""):
         raise InputError('--dates takes day-first, month-first, or a format such as "%d.%m.%Y"')
     model = None if allowed is None else load(allowed)
+    if model and reading.changes_only is None and not model.support.diagonal().any():
+        reading = replace(reading, changes_only=False)
     source = Source(path, MAX_BYTES)
     with terminal.progress("Reading the log"):
         if _TRACE.match(source.read(64)):

@@ -88,6 +88,8 @@ def _delimiter(lines: list[str]) -> str:
     numeric = sum(bool(re.search(r"\d", line)) for line in sample)
     for candidate in "\t;,|":
         splits = sum(candidate in line.strip(" " + candidate) for line in sample)
+        if len(sample) > 4 and all(line.endswith(candidate) for line in sample):
+            splits = len(sample)  # one column, with a delimiter after each cell
         if splits >= min(2, len(sample)) and 2 * splits >= numeric:
             return candidate
     # One name on each line, such as "sun" and "light rain", is a single column.

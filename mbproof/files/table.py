@@ -5,6 +5,7 @@
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -139,7 +140,8 @@ def require_distinct(names: Iterable[str], what: str) -> None:
     """Refuse two names that differ only in case or spaces, as one is probably a slip."""
     seen: dict[str, str] = {}
     for name in names:
-        other = seen.setdefault("".join(name.casefold().split()), name)
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        other = seen.setdefault("".join(plain.split()), name)
         if other != name:
             raise InputError(
                 f"the {what} {quoted(other)} and {quoted(name)} differ only in case or spaces; "

@@ -66,6 +66,10 @@ FORMS = {
     "truth values": (["arm,state", *(f"{a},{s == '1'}" for _, a, s in LONG)], {}),
     "columns": (["a,b", *(f"{WORDS[x]},{WORDS[y]}" for x, y in zip(A, B, strict=True))], {"f": F}),
     "dated columns": (["when,a,b", *(f"{t},{A[k]},{B[k]}" for k, t in enumerate(hours()))], {}),
+    "columns beside notes": (
+        ["a,b,Notes", *(f"{A[k]},{B[k]},{'ok' * (k == 3)}" for k in range(16))],
+        {},
+    ),
     "chosen columns": (["a,x,b", *(f"{A[k]},{k % 5},{B[k]}" for k in range(16))], {"state": "a,b"}),
     "rows": (
         ["arm," + ",".join(f"t{k}" for k in range(16)), *(",".join(a + BOTH[a]) for a in BOTH)],
@@ -115,6 +119,26 @@ def test_trajectories_are_never_joined(read):
     assert path(read([A, B], layout="rows")) == f"{A}|{B}"
 
 
+def test_columns_that_are_arms_are_not_taken_for_anything_else(read):
+    rows = [f"{WORDS[x]},{WORDS[y]}" for x, y in zip(A, B, strict=True)]
+    assert paths(read(["control,treatment", *rows], f=F)) == {"control": A, "treatment": B}
+    rows = [f"{WORDS[x]},down," for x in A]
+    found = paths(read(["a,b,c", *rows], f="*=0,up=1"))
+    assert found == {"a": A, "b": "0" * 16, "c": ""}
+
+
+def test_a_lost_pull_is_a_gap_even_for_rested_arms(read):
+    rows = [f"{t},{a},{s}" for t, (_, a, s) in enumerate(LONG) if t != 10]
+    assert paths(read(["t,arm,state", *rows], rested=True))["a"] == f"{A[:5]}|{A[6:]}"
+
+
+def test_a_row_only_when_some_arm_changes(read):
+    states = np.random.default_rng(3).integers(0, 2, (200, 2))
+    rows = [f"{t},{a},{b}" for t, (a, b) in enumerate(states) if (states[t] != states[t - 1]).any()]
+    with pytest.raises(InputError, match="log of changes only"):
+        read(["t,a,b", *rows], step="1")
+
+
 def test_a_workbook_with_dates(tmp_path):
     book = openpyxl.Workbook()
     for row in [["Channels"], [], ["time", "a", "b"], *zip(hours(), map(int, A), B, strict=True)]:
@@ -152,6 +176,14 @@ def test_times_order_the_rows_and_show_a_gap(read, form):
     log = read([heading, *rows[::-1]])
     assert path(log) == f"{A[:9]}|{A[10:]}"
     assert "A step is 1 hour. No step is counted across 1 gap." in log.remarks
+
+
+@pytest.mark.parametrize("form", TIMES)
+def test_a_long_log_takes_the_same_times(read, form):
+    times = [datetime(2024, 1, 1) + timedelta(hours=k) for k in range(640) if k != 300]
+    rows = [f"{row},{'x' * 900}" for row in timed([t.strftime(form) for t in times], A * 40)[1:]]
+    log = read(["time,state,notes", *rows[::-1]])
+    assert path(log) == (A * 40)[:300] + "|" + (A * 40)[300:639]
 
 
 @pytest.mark.parametrize("scale", [1, 1000, 10**6, 10**9])
@@ -287,7 +319,7 @@ def test_rewards(read):
     ("content", "options", "message"),
     [
         ("", {}, "no observations"),
-        ("arm,state\n", {}, "only one line"),
+        ("arm,state\n", {}, "one line"),
         (timed([1, 2, 2, 3]), {}, r"time 2 \(line 3\) comes again on line 4"),
         (timed([1, 2, 2, 3]), {"rested": True}, "comes again"),
         (timed([1, 2, "", 4]), {}, "line 4, column 'time': is empty"),
@@ -303,6 +335,9 @@ def test_rewards(read):
         (["arm,state", "a,1", "A,0", "a,1"], {}, "differ only in case"),
         (["arm,state", "a,1", ",0", "a,1"], {}, "line 3 names no arm"),
         (["0,1,1,0", "1,1,0,0", "0,0,0,1"], {}, "--layout"),
+        (["0,1", "1,1", "0,0", "1,0", "0,1"], {}, "cannot tell"),
+        (["channel,ok", "0,1", "1,1", "0,0", "1,0"], {}, "cannot tell"),
+        ("up up down", {"f": "up=1,down"}, "one reward for 'down'"),
         ("up up down", {}, 'as in --f "down=0,up=1"'),
         ("up up down", {"f": "0,1"}, "which state has which reward"),
         ("up up dwon", {"f": F}, "no reward: 'dwon'"),

@@ -45,22 +45,23 @@ def _log_of(records: Records, reading: Reading) -> Log:
     timeline = _timeline(records, reading)
     arms, origins = {}, {}
     missing = np.zeros(len(states.lookup), int)
-    for name, rows, labels in _arms(records, reading):
+    for names, rows, columns in _arms(records, reading):
         try:
-            rows, linked = timeline.arrange(rows, labels)
+            rows, linked = timeline.arrange(rows, columns)
         except InputError as error:
-            raise InputError(f"arm {quoted(name)}: {error}" if name else str(error)) from None
-        codes = states.lookup[labels[rows]]
-        missing += np.bincount(labels[rows[codes == GAP]], minlength=len(missing))
+            prefix = "" if records.form.arm is None else f"arm {quoted(names[0])}: "
+            raise InputError(f"{prefix}{error}") from None
         breaks = np.flatnonzero(~linked) + 1
-        name = name or records.form.name(records.form.states[0], "log")
-        arms[name], origins[name] = np.insert(codes, breaks, GAP), (rows, breaks)
+        for name, labels in zip(names, columns, strict=True):
+            codes = states.lookup[labels[rows]]
+            missing += np.bincount(labels[rows[codes == GAP]], minlength=len(missing))
+            arms[name], origins[name] = np.insert(codes, breaks, GAP), (rows, breaks)
     if not any((np.minimum(codes[:-1], codes[1:]) != GAP).any() for codes in arms.values()):
         raise InputError(f"no two observations are one step apart. {timeline.remarks()[0]}")
 
     def place(arm: str, index: int) -> str:
         rows, breaks = origins[arm]
-        inserted = np.searchsorted(breaks + np.arange(len(breaks)), index)
+        inserted = int(np.searchsorted(breaks + np.arange(len(breaks)), index))
         return timeline.place(rows[min(index - inserted, len(rows) - 1)])
 
     remarks = [
@@ -88,16 +89,18 @@ def _timeline(records: Records, reading: Reading) -> Timeline:
     return timeline
 
 
-def _arms(records: Records, reading: Reading) -> Iterator[tuple[str, Rows, NDArray[Any]]]:
-    """Each arm's name, its records, and the labels of the column that holds its states."""
+def _arms(
+    records: Records, reading: Reading
+) -> Iterator[tuple[list[str], Rows, list[NDArray[Any]]]]:
+    """Arms that share their records: their names, those records, and their columns of labels."""
     form = records.form
     if form.arm is None:
-        names = [form.name(y) for y in form.states]
+        names = [form.name(y, None if form.states[1:] else "log") for y in form.states]
         if len(set(names)) < len(names) or len(names) > MAX_ARMS:
             raise InputError(f"each column of states needs its own heading, up to {MAX_ARMS:,}")
-        rows = np.arange(records.count, dtype=np.int32)
-        for name in chosen_arms(names, reading.only):
-            yield name * (len(names) > 1), rows, records.states.codes(names.index(name))
+        kept = chosen_arms(names, reading.only)
+        columns = [records.states.codes(names.index(name)) for name in kept]
+        yield kept, np.arange(records.count, dtype=np.int32), columns
         return
     _require_names(records, "arm")
     spellings = plain_names(list(records.arms.names))
@@ -108,7 +111,7 @@ def _arms(records: Records, reading: Reading) -> Iterator[tuple[str, Rows, NDArr
         arm_of = np.array([*map(names.index, spellings)], arm_of.dtype).take(arm_of)
     for name in sorted(chosen_arms(names, reading.only), key=_in_natural_order):
         rows = np.flatnonzero(arm_of == names.index(name)).astype(np.int32)
-        yield name, rows, records.states.codes()
+        yield [name], rows, [records.states.codes()]
 
 
 def _in_natural_order(name: str) -> tuple[str, int, str]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import polars
 
 Floats = NDArray[np.float64]
+Lines = range | NDArray[Any]
 EPOCH = datetime(1970, 1, 1)
 
 _BLOCK = 2**21  # characters
@@ -116,7 +117,7 @@ class Block:
     """Records as columns, the line of each record, and how many rows of notes followed them."""
 
     columns: dict[int, Column]
-    lines: Sequence[int]
+    lines: Lines
     notes: int = 0
 
 
@@ -136,13 +137,11 @@ def blocks_of(source: Source, layout: Layout, wanted: Sequence[int]) -> Iterator
             file.readline()
         for text, is_last in _pieces(file):
             block = None if is_last else _regular_block(text, layout, wanted, line)
-            if block:
-                line += len(block.lines)
-            else:
+            if block is None:
                 cells = split_cells(text, layout.delimiter, line)
                 table = records_of(cells, source.name, layout, 0, None if is_last else bool)
                 block = block_of(table, wanted)
-                line += text.count("\n")
+            line += len(block.lines) if isinstance(block.lines, range) else text.count("\n")
             yield block
 
 
@@ -191,12 +190,15 @@ def _regular_block(text: str, layout: Layout, wanted: Sequence[int], line: int) 
         return None
     if has_quotes and text.count("\n") != frame.height:
         return None
-    last = wanted[-1]
-    if layout.heading and (series[last] == layout.heading[last]).any():
-        return None
-    if all(s.has_nulls() for s in series) and (
-        frame.select(polars.all_horizontal(polars.all().is_null()).any()).item()
-    ):
-        return None
+    if layout.heading and (series[wanted[-1]] == layout.heading[wanted[-1]]).any():
+        return None  # the table reader tells a repeated heading from a state of that name
+    lines: Lines = range(line, line + frame.height)
+    if all(s.has_nulls() for s in series[1:]):
+        is_filled = series[0].str.strip_chars().fill_null("") != ""
+        for cells in series[1:]:
+            is_filled |= cells.is_not_null()
+        if not is_filled.all():
+            series = frame.filter(is_filled).get_columns()
+            lines = line + is_filled.arg_true().to_numpy().astype(np.int32)
     columns: dict[int, Column] = {y: _PolarsColumn(series[y].fill_null("")) for y in wanted}
-    return Block(columns, range(line, line + frame.height))
+    return Block(columns, lines)

@@ -10,7 +10,7 @@ from mbproof.files import columns
 from mbproof.files.cells import Row
 from mbproof.files.columns import ARM, REWARD, STATE, TIME, TRAJECTORY, column_for, columns_for
 from mbproof.files.logs.reading import Reading, names_in
-from mbproof.files.logs.states import named_rewards
+from mbproof.files.logs.states import named_rewards, parts_of
 from mbproof.files.logs.times import epoch_unit, is_date
 from mbproof.files.table import MISSING, is_value
 
@@ -27,10 +27,7 @@ _CLOCK = (" ".join(_CALENDAR) + " week period tick seconds ts epoch unixtime ela
 _INDEX = re.compile(r"(?i)|#|id|n|no\.?|index|row|unnamed: 0")
 _NUMBERED_TIME = re.compile(r"(?i)(t|time|step|day|week|month|year|wave|round|visit|obs)[ _.]?\d+")
 _NUMBERED = re.compile(r"(?i)(v|x|column|col)?[ _]?\d+")
-_LAYOUTS = (
-    "give --state COLUMN for a long table, --layout columns if each column is an arm, or "
-    "--layout rows if each row is a trajectory"
-)
+_NOTES = ("note notes comment comments remark remarks description message",)
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,8 @@ class Form:
             parts = [f"states in {named(*self.states)}"]
         roles = {"arms": self.arm, "trajectories": self.trajectory, "rewards": self.reward}
         parts += [f"{role} in {named(y)}" for role, y in roles.items() if y is not None]
-        parts += [f"times in {named(*self.times)}"] if self.times else []
+        if self.times:
+            parts.append(f"{'row numbers' if self.is_indexed else 'times'} in {named(*self.times)}")
         unused = [y for y, name in enumerate(self.heading) if name and y not in self.used]
         return ", ".join(parts) + (f"; not used: {self.listed(unused)}." if unused else ".")
 
@@ -84,8 +82,9 @@ def is_heading(row: Row, reading: Reading) -> bool:
     named = [n for n in names_in(reading.state) + names_in(reading.arm) if not n.isdecimal()]
     if named := [name for name in named if name != "none"]:
         return len(columns.match_names(named, row)) == len(named)
-    if len(row) > 1 and columns_for((*STATE, *REWARD[:2]), row):
-        return not any(map(is_value, row)) and sum(map(bool, row)) > 1
+    if columns_for((*STATE, *REWARD[:2]), row):
+        is_alone = row[0].isalpha() and len(row) == 1 and bool(columns_for(STATE[:1], row))
+        return is_alone or (not any(map(is_value, row)) and sum(map(bool, row)) > 1)
     # Arms and days may be headed by numbers or dates.
     labels = columns_for((*TIME, *_CLOCK, *_ARM[:-1], *_TRAJECTORY, "id"), row[:1])
     return (
@@ -94,73 +93,129 @@ def is_heading(row: Row, reading: Reading) -> bool:
 
 
 def find_form(heading: Row, sample: list[Row], reading: Reading, is_whole: bool) -> Form:
-    """`sample` holds the first records, which are all of them if `is_whole`."""
-    width = len(sample[0])
-    values = [[row[y] for row in sample if row[y].lower() not in MISSING] for y in range(width)]
-    free = [y for y in range(width) if values[y] or (heading and heading[y])]
+    """`sample` holds some of the records, or all of them if `is_whole`."""
+    free = _FreeColumns(heading, sample)
+    states, times = free.chosen(reading.state, "--state"), free.chosen(reading.time, "--time")
+    arm = free.chosen(reading.arm, "--arm")
+    trajectory = free.chosen(reading.trajectory, "--trajectory")
+    free.take(free.headed(_NOTES))
+    if reading.layout == "rows" or (not (reading.layout or states) and _has_steps_across(heading)):
+        return _form_by_rows(free, states, arm, trajectory)
 
-    def chosen(text: str | None, option: str) -> list[int] | None:
-        if text is None:
-            return None
-        names = [text] if text in heading else [] if text == "none" else names_in(text)
-        places = [columns.chosen_column(name, heading, width, option) for name in names]
-        if len(places) > 1 and option in ("--arm", "--trajectory"):
-            raise InputError(f"{option} takes one column")
-        if len(set(places)) < len(places) or not all(y in free or not values[y] for y in places):
-            raise InputError(f"{option} names a column that is already in use")
-        return take(places)
+    if not states and reading.layout != "columns":
+        has_arms = arm or column_for(_ARM, heading) is not None
+        states = free.take(free.headed(STATE) or free.headed(REWARD if has_arms else REWARD[:2]))
+    if times is None:
+        times = free.take(_time_columns(free)) if len(free.places) > (not states) else []
+    free.take([y for y in free.places if free.holds_dates(y)])
+    if trajectory is None:
+        trajectory = free.alone(_TRAJECTORY)
+    if arm is None and reading.layout != "columns" and len(states or ()) < 2:
+        arm = (free.alone(_ARM) if states else _arm_column(free)) or None
+    if arm and not trajectory and reading.trajectory is None:
+        trajectory = free.take([y for y in free.headed(("id",)) if free.may_group(y, is_whole)])
+    if not states:
+        states = free.take(_state_columns(free, reading, bool(arm), bool(times)))
+        if arm is None and len(states) == len(free.places) == 1:
+            arm = free.take(free.places)
+    if len(states) > 1 and (arm or reading.layout == "long"):
+        raise InputError(f"name one column with --state; {free.listing()}")
+    needs_rewards = len(states) == 1 and not (reading.f or reading.cut or reading.known)
+    reward = free.alone(REWARD[:1])[:needs_rewards]
+    form = Form(heading, states, times, _first(arm), _first(trajectory), _first(reward))
+    groups = [y for y in free.places if free.may_group(y, is_whole)]
+    if arm is None and len(states) == 1 and groups:
+        raise InputError(
+            f"column {form.listed(groups[:1])} may tell arms apart; give --arm COLUMN, "
+            "--trajectory COLUMN with --arm none, or --arm none alone for one sequence"
+        )
+    return form
 
-    def take(places: list[int]) -> list[int]:
-        free[:] = [y for y in free if y not in places]
+
+class _FreeColumns:
+    """The columns that have no role yet. `values` are their samples, less what is missing."""
+
+    def __init__(self, heading: Row, sample: list[Row]) -> None:
+        self.heading, self._rows = heading, len(sample)
+        by_column = zip(*sample, strict=True)
+        self.values = [[c for c in cells if c.lower() not in MISSING] for cells in by_column]
+        self.places = [y for y, cells in enumerate(self.values) if cells or self.name(y)]
+
+    def name(self, column: int) -> str:
+        return self.heading[column].casefold() if self.heading else ""
+
+    def listing(self) -> str:
+        return columns.listing(self.heading, len(self.values))
+
+    def take(self, places: list[int]) -> list[int]:
+        taken = set(places)
+        self.places = [y for y in self.places if y not in taken]
         return places
 
-    def headed(role: columns.Role) -> list[int]:
-        return [free[at] for at in columns_for(role, [heading[y] for y in free if heading])]
+    def chosen(self, text: str | None, option: str) -> list[int] | None:
+        if text is None:
+            return None
+        names = [text] if text in self.heading else [] if text == "none" else names_in(text)
+        places = [columns.chosen_column(n, self.heading, len(self.values), option) for n in names]
+        if len(places) > 1 and option in ("--arm", "--trajectory"):
+            raise InputError(f"{option} takes one column")
+        if len(set(places)) < len(places) or not set(places) <= set(self.places):
+            raise InputError(f"{option} names a column that is empty or already in use")
+        return self.take(places)
 
-    def alone(role: columns.Role) -> list[int]:
-        return take(found) if len(found := headed(role)) == 1 else []
+    def headed(self, role: columns.Role) -> list[int]:
+        return [self.places[at] for at in columns_for(role, [*map(self.name, self.places)])]
 
-    states, times = chosen(reading.state, "--state"), chosen(reading.time, "--time")
-    arm, trajectory = chosen(reading.arm, "--arm"), chosen(reading.trajectory, "--trajectory")
-    layout = reading.layout or ("rows" if not states and _has_steps_across(heading) else None)
-    if layout == "rows":
-        trajectory = trajectory if trajectory is not None else alone((*_TRAJECTORY, "id"))
-        arm = arm if arm is not None else alone(_ARM[:-1])
-        labels = take([y for y in free[:2] if _is_label(y, heading, values)])
-        words = [y for y in labels if not all(map(is_value, values[y]))]
-        arm = arm or (words[:1] if reading.arm is None else [])
-        return Form(heading, states or free, [], *arm, by_rows=True)
+    def alone(self, role: columns.Role) -> list[int]:
+        return self.take(found) if len(found := self.headed(role)) == 1 else []
 
-    if not states and layout != "columns":
-        has_arms = arm or column_for(_ARM, heading) is not None
-        states = take(headed(STATE) or headed(REWARD if has_arms else REWARD[:2]))
-    if times is None:
-        times = take(_time_columns(free, heading, values, spare=len(free) - (not states)))
-    take([y for y in free if heading and (_INDEX.fullmatch(heading[y]) and not states)])
-    take([y for y in free if values[y] and all(map(is_date, values[y][:3]))])
+    def holds_dates(self, column: int) -> bool:
+        return bool(self.values[column]) and all(map(is_date, self.values[column][:3]))
+
+    def holds_words(self, column: int) -> bool:
+        return not all(map(is_value, self.values[column]))
+
+    def may_group(self, column: int, is_whole: bool) -> bool:
+        """Whether it could name arms: it is always filled, with a few names or whole numbers."""
+        cells = self.values[column]
+        is_measured = any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in cells)
+        repeats = is_whole < len(set(cells)) <= self._rows / 2
+        return len(cells) > 0.9 * self._rows and repeats and not is_measured
+
+    def cannot_tell(self) -> InputError:
+        return InputError(
+            f"cannot tell where the states are: {self.listing()}; give --state COLUMN for a long "
+            "table, --layout columns or --state A,B if each column is an arm, or --layout rows if "
+            "each row is a trajectory"
+        )
+
+
+def _form_by_rows(
+    free: _FreeColumns,
+    states: list[int] | None,
+    arm: list[int] | None,
+    trajectory: list[int] | None,
+) -> Form:
     if trajectory is None:
-        trajectory = alone(_TRAJECTORY)
-    if arm is None and layout != "columns" and len(states or ()) < 2:
-        arm = alone(_ARM if states else _ARM[:-1]) or None
-    if not states:
-        free[:] = [y for y in free if not (heading and columns.is_counter(heading[y]))] or free
-        states = take(_state_columns(free, heading, values, reading, bool(arm), bool(times)))
-        if arm is None and len(states) == len(free) == 1:
-            arm = take(free[:])
-    if len(states) > 1 and (arm or layout == "long"):
-        raise InputError(f"name one column with --state; {columns.listing(heading, width)}")
-    needs_rewards = len(states) == 1 and not (reading.f or reading.cut or reading.known)
-    reward = alone(REWARD[:1]) if needs_rewards else []
-    first = [(places or [None])[0] for places in (arm, trajectory, reward)]
-    form = Form(heading, states, times, *first)
-    if arm is None and len(states) == 1:
-        take(headed(REWARD))
-        if groups := [y for y in free if _may_group(values[y], len(sample), is_whole)]:
-            raise InputError(
-                f"column {form.listed(groups[:1])} may tell arms apart; give --arm COLUMN, "
-                "--trajectory COLUMN with --arm none, or --arm none alone for one sequence"
-            )
-    return form
+        free.alone((*_TRAJECTORY, "id"))
+    numbered = [
+        y for y in free.places if re.search(r"\d", free.name(y)) and free.name(y) != "unnamed: 0"
+    ]
+    if len(numbered) > 2:
+        labels = [y for y in free.places if y < numbered[0]]
+    else:
+        labels = [y for y in free.places[:2] if _names_rows(free.values[y], free.values[2:])]
+    if arm is None:
+        arm = free.alone(_ARM[:-1]) or [*filter(free.holds_words, labels)][:1]
+    free.take(labels)
+    steps = states or (numbered if len(numbered) > 2 else free.places)
+    if len(steps) < 2:
+        raise InputError("its rows are too short to be trajectories; leave out --layout rows")
+    return Form(free.heading, steps, [], _first(arm), by_rows=True)
+
+
+def _first(places: list[int] | None) -> int | None:
+    return places[0] if places else None
 
 
 def _has_steps_across(heading: Row) -> bool:
@@ -170,45 +225,41 @@ def _has_steps_across(heading: Row) -> bool:
     return len(steps) >= max(3, len(heading) - 3)
 
 
-def _is_label(column: int, heading: Row, values: list[list[str]]) -> bool:
-    """Whether a column at the start of rows of states names those rows."""
-    if heading and heading[-1] and re.search(r"\d", heading[-1]):
-        return not re.search(r"\d", heading[column]) or heading[column] == "Unnamed: 0"
-    own, others = set(values[column]), {cell for cells in values[2:] for cell in cells}
-    is_distinct = len(own) == len(values[column]) > 2 and len(own - others) > 1
-    return len(values) > 2 and (is_distinct or not own & others)
+def _names_rows(cells: list[str], later: list[list[str]]) -> bool:
+    """Whether a column at the start of rows of states holds names, or the rows' numbers."""
+    own, states = set(cells), {cell for column in later for cell in column}
+    is_distinct = len(own) == len(cells) > 2 and len(own - states) > 1
+    return bool(states) and (is_distinct or not own & states)
 
 
-def _time_columns(free: list[int], heading: Row, values: list[list[str]], spare: int) -> list[int]:
+def _time_columns(free: _FreeColumns) -> list[int]:
     """Dates win over a heading that is usual for times, and that over a count of the rows."""
-    if spare < 1:
-        return []
-    free = [y for y in free if values[y]]
-    names = {y: heading[y].casefold() if heading else None for y in free}
-    dated = [y for y in free if all(map(is_date, values[y][:3]))]
+    values, name = free.values, free.name
+    filled = [y for y in free.places if values[y]]
+    dated = [*filter(free.holds_dates, filled)]
     clocks = [y for y in dated if re.match(r"\d\d?:", values[y][0])]
-    parts = [y for part in _CALENDAR for y in free if names[y] == part]
+    parts = [y for part in _CALENDAR for y in filled if name(y) == part]
     if len(dated) == 2 and len(clocks) == 1:
         return sorted(dated, key=clocks.__contains__)
     if len(dated) == 1 and ":" not in values[dated[0]][0]:
-        return dated + [y for y in parts if names[y] in _CALENDAR[3:] and y not in dated]
-    if not dated and len(parts) > 1 and tuple(names[y] for y in parts) == _CALENDAR[: len(parts)]:
+        return dated + [y for y in parts if name(y) in _CALENDAR[3:] and y not in dated]
+    if not dated and len(parts) > 1 and tuple(map(name, parts)) == _CALENDAR[: len(parts)]:
         return parts
-    usual = [y for y in free if columns_for(TIME, [re.split(r"_", names[y] or "")[0]])]
-    numbers = {y: found for y in free if (found := columns.times_of(values[y])) is not None}
-    counters = [y for y in free if heading and columns.is_counter(heading[y])]
+    usual = [y for y in filled if columns_for(TIME, [name(y).split("_")[0]])]
+    numbers = {y: times for y in filled if (times := columns.times_of(values[y])) is not None}
+    counters = [y for y in filled if free.heading and columns.is_counter(name(y))]
+    running = [y for y in numbers if _runs_on(numbers[y])]
     for found in (
         [y for y in dated if y in usual] or dated,
         usual,
         [y for y in numbers if epoch_unit(numbers[y]) and len(set(values[y])) > 1],
-        [y for y in free if columns_for(_CLOCK, [names[y] or ""])],
-        [y for y in counters if not _INDEX.fullmatch(heading[y])],
-        [y for y in numbers if not _INDEX.fullmatch(names[y] or "") and _runs_on(numbers[y])],
-        [y for y in numbers if (y in counters or not heading) and _runs_on(numbers[y])][:1],
-        [y for y in counters if y in numbers][:1],
+        [y for y in free.headed(_CLOCK) if y in filled],
+        [y for y in counters if not _INDEX.fullmatch(name(y))],
+        [y for y in running if not _INDEX.fullmatch(name(y))],
+        [y for y in numbers if y in counters or (y in running and not free.heading)][:1],
     ):
         if len(found) > 1:
-            shown = Form(heading, [], []).listed(found)
+            shown = Form(free.heading, [], []).listed(found)
             raise InputError(f"the columns {shown} may each hold the times; choose with --time")
         if found:
             return found
@@ -218,39 +269,44 @@ def _time_columns(free: list[int], heading: Row, values: list[list[str]], spare:
 def _runs_on(numbers: np.ndarray) -> bool:
     """Whether numbers only rise or only fall, through too many values to be states or arms."""
     steps = np.diff(numbers)
-    moves = np.count_nonzero(steps)
+    moves = int(np.count_nonzero(steps))
     return moves >= max(4, len(steps) / 20) and bool((steps >= 0).all() or (steps <= 0).all())
 
 
+def _arm_column(free: _FreeColumns) -> list[int]:
+    """In a table of "control,treatment", the second column is an arm, and does not name arms."""
+    found = free.headed(_ARM[:-1])
+    if len(found) == 1 and not free.headed(ARM[:1]):
+        own = set(free.values[found[0]])
+        others = (set(free.values[y]) for y in free.places if free.values[y] and y not in found)
+        if any(own <= other or (own & other and free.holds_words(found[0])) for other in others):
+            if not free.holds_words(found[0]):
+                raise free.cannot_tell()
+            return []
+    return free.alone(_ARM[:-1])
+
+
 def _state_columns(
-    free: list[int],
-    heading: Row,
-    values: list[list[str]],
-    reading: Reading,
-    has_arms: bool,
-    has_times: bool,
+    free: _FreeColumns, reading: Reading, has_arms: bool, has_times: bool
 ) -> list[int]:
     """The columns of states, where no heading and no option names them."""
-    if len(free) == 1 or (free and reading.layout == "columns"):
-        return free[:]
-    names = [part for name in named_rewards(reading.f) or reading.known for part in name.split("+")]
-    fitting = [y for y in free if columns.match_names(values[y], names)]
-    if len(fitting) == 1 and not all(map(is_value, values[fitting[0]])):
+    if free.heading and len(free.places) > 1:
+        names = {y: free.name(y) for y in free.places}
+        free.take([y for y, n in names.items() if _INDEX.fullmatch(n) or columns.is_counter(n)])
+    sets = {y: set(free.values[y]) for y in free.places if free.values[y] or not has_arms}
+    if len(sets) == 1 or (sets and reading.layout == "columns"):
+        return list(sets)
+    listed = [
+        name for state in named_rewards(reading.f) or reading.known for name in parts_of(state)
+    ]
+    fitting = [y for y in sets if free.holds_words(y) and columns.match_names(sets[y], listed)]
+    states = set().union(*(sets[y] for y in fitting)) or max(sets.values(), key=len, default=set())
+    alike = [y for y in sets if sets[y] <= states or (fitting and sets[y] & states)]
+    if len(alike) == len(fitting) == 1:
         return fitting
-    sets = {y: set(values[y]) for y in (fitting if len(fitting) > 1 else free) if values[y]}
-    common = set.intersection(*sets.values()) if sets else set()
-    are_alike = len(fitting) > 1 or bool(common and max(map(len, sets.values())) <= 50)
-    is_named = heading and not all(_NUMBERED.fullmatch(heading[y]) for y in sets)
-    runs_down = is_named or (has_times and heading and heading[0]) or len(sets) == 2
-    if are_alike and runs_down and not has_arms and reading.layout != "long":
-        return [y for y in free if y in sets or not values[y]]
-    raise InputError(
-        f"cannot tell where the states are: {columns.listing(heading, len(values))}; {_LAYOUTS}"
-    )
-
-
-def _may_group(cells: list[str], rows: int, is_whole: bool) -> bool:
-    """Whether a column could name arms: it is always filled, with a few names or whole numbers."""
-    count = len(set(cells))
-    is_measured = any(re.search(r"\d[.,]\d*[1-9]", cell) for cell in cells if is_value(cell))
-    return len(cells) > 0.9 * rows and is_whole < count <= rows / 2 and not is_measured
+    is_named = free.heading and not all(_NUMBERED.fullmatch(free.name(y)) for y in sets)
+    is_pair = len(sets) == 2 and all(map(free.holds_words, sets))
+    runs_down = is_named or is_pair or (has_times and free.name(0))
+    if sets and alike == list(sets) and runs_down and not (has_arms or reading.layout):
+        return alike
+    raise free.cannot_tell()

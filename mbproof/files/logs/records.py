@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from mbproof.errors import InputError, require_at_most
 from mbproof.files.cells import Cells, Row, is_workbook, read_cells
-from mbproof.files.logs.blocks import Block, Column, block_of, blocks_of
+from mbproof.files.logs.blocks import Block, Column, Lines, block_of, blocks_of
 from mbproof.files.logs.form import Form, find_form, is_heading
 from mbproof.files.logs.reading import Reading, counted
 from mbproof.files.logs.states import Labels, StateLabels
@@ -36,7 +36,7 @@ class Records:
         self.rewards = Labels(10_000, "rewards cannot belong to states; give --f")
         self.times: Times | None = None
         self._starts: list[int] = []
-        self._lines: list[Sequence[int]] = []
+        self._lines: list[Lines] = []
         notes = 0
         for block in blocks:
             notes += block.notes
@@ -71,11 +71,8 @@ class Records:
         return int(self._lines[block][record - self._starts[block]])
 
     def after_blank_rows(self) -> Rows:
-        """The records that follow a blank row, unless nearly all do, as when double-spaced."""
-        spacing = (
-            int(np.median(np.diff(self._lines[0][:_SAMPLE]))) if len(self._lines[0]) > 1 else 1
-        )
-        spacing = spacing if spacing == 2 == np.diff(self._lines[0][:_SAMPLE]).min(initial=2) else 1
+        """The records that follow a blank row, unless all do, as when double-spaced."""
+        spacing = 2 if (np.diff(self._lines[0][:_SAMPLE]) > 1).all() else 1
         found, last = [], self._lines[0][0]
         for start, lines in zip(self._starts, self._lines, strict=True):
             jumps = np.diff(lines[:1] if isinstance(lines, range) else lines, prepend=last)
@@ -130,8 +127,8 @@ def _one_line(cells: Cells, reading: Reading) -> Records:
     row = [cell.strip("[]()'\" ") for cell in cells.rows[0]]
     row = _letters(row[0]) if len(row) == 1 else row
     if len(set(row)) == len(row):
-        raise InputError("it has only one line, which is no sequence of states")
-    block = Block({0: Column(row)}, [cells.lines[0]] * len(row))
+        raise InputError("it has one line, of headings or of states that never repeat; add rows")
+    block = Block({0: Column(row)}, np.full(len(row), cells.lines[0]))
     return Records(Form([], [0], []), [block], reading, "one sequence of states, along a line.")
 
 

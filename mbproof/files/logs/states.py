@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from array import array
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,7 @@ OTHER = "*"
 # Programs write these for a missing value, and people for a state.
 _DOUBTFUL = ("none", "null", "missing")
 _TRUTHS = {"false": "0", "true": "1"}
+_ENTRY = re.compile(r"(.+?)=\s*([-+−]?\d+,\d+(?=[;\s,]|$)|[^,;\s=]*)(?:[,;\s]+|$)")
 _TO_MERGE = "make states of numbers with --cut 0,5, or join names with --f a+b=1,*=0"
 
 
@@ -120,13 +122,19 @@ def named_rewards(f: str | None) -> dict[str, str]:
         return {}
     rewards: dict[str, str] = {}
     text = unicodedata.normalize("NFC", f).strip("{} ,;")
-    entries = re.findall(r"(.+?)=\s*([-+−]?\d+,\d+(?=[;\s,]|$)|[^,;\s=]*)(?:[,;\s]+|$)", text)
-    for name, reward in entries:
+    if rest := _ENTRY.sub("", text):
+        raise InputError(f"--f needs one reward for {quoted(rest)}, as in --f up=1,down=0")
+    for name, reward in _ENTRY.findall(text):
         name = name.strip("\"' ")
         if not reward or name in rewards:
             raise InputError(f"--f needs one reward for {quoted(name)}, as in --f up=1,down=0")
         rewards[name] = with_decimal_point(reward)
     return rewards
+
+
+def parts_of(state: str) -> list[str]:
+    """The names that "rain+snow" joins."""
+    return [part.strip() for part in re.split(r"(?<=.)[+|,](?=[^+])", state)]
 
 
 def find_states(labels: StateLabels, reading: Reading, paid: dict[str, str] | None) -> States:
@@ -171,8 +179,7 @@ def _members(rewards: dict[str, str], names: list[str]) -> dict[str, str]:
     """The state of each name that is listed. "a+b" joins two names, unless it is one itself."""
     members: dict[str, str] = {}
     for state in rewards:
-        parts = [state] if state in names else re.split(r"(?<=.)\+(?=[^+])", state)
-        for name in plain_names([part.strip() for part in parts]):
+        for name in plain_names([state] if state in names else parts_of(state)):
             if members.setdefault(name, state) != state:
                 raise InputError(f"--f gives {quoted(name)} two rewards")
     return members
@@ -201,17 +208,14 @@ def _value(name: str) -> str | None:
 def _states_of(seen: list[str], members: dict[str, str]) -> dict[str, str]:
     listed_names = list(members)
     found = match_names(seen, listed_names)
-    require_distinct(seen if not members else (n for n in seen if _has_twin(n, found)), "states")
+    spellings = Counter(found.values())
+    require_distinct((name for name in found if spellings[found[name]] > 1), "states")
     if (unknown := [name for name in seen if name not in found]) and OTHER not in members:
         raise InputError(
             f"the log has states with no reward: {listed(unknown)}; give each one in --f, where * "
             "stands for all other names, or mark it with --missing"
         )
     return {name: members[listed_names[found[name]] if name in found else OTHER] for name in seen}
-
-
-def _has_twin(name: str, found: dict[str, int]) -> bool:
-    return name in found and sum(index == found[name] for index in found.values()) > 1
 
 
 def _rewards_of_ranges(labels: StateLabels, seen: list[str], reading: Reading) -> dict[str, str]:

@@ -46,22 +46,28 @@ class Timeline:
     _gaps: int = 0
     _notes: dict[str, None] = field(default_factory=dict)
 
-    def arrange(self, rows: Rows, labels: NDArray[Any]) -> tuple[Rows, Mask]:
-        """An arm's records in time order, and whether each is one step before the next."""
+    def arrange(self, rows: Rows, labels: list[NDArray[Any]]) -> tuple[Rows, Mask]:
+        """Records in time order, and whether each is one step before the next.
+
+        `labels` has a column for each arm that these records show.
+        """
         rows, waits, together = self._in_order(rows)
         if waits is not None and (same := together & (waits == 0)).any():
             raise self._same_time(*rows[same.argmax() :][:2])
         if self.reading.changes_only:
             return self._filled(rows, together)
-        if self.reading.changes_only is None and not self._is_clockwork(waits, together):
+        may_be_changes = self.reading.changes_only is None and not self._is_clockwork(
+            waits, together
+        )
+        if may_be_changes:
             _refuse_changes(labels, rows, together)
         if waits is None:
-            linked = self._linked_without_times(rows, together, labels)
+            linked = self._linked_without_times(rows, together, labels[0])
         elif self.reading.rested:
-            linked = together & ~np.isnan(waits)
+            linked = together & self._no_pull_is_lost(rows)
         else:
             linked = self._linked(rows, waits, together)
-            if self.reading.changes_only is None and not self._is_clockwork(waits, together):
+            if may_be_changes:  # with a row now and then to show that the monitor is alive
                 _refuse_changes(labels, rows, linked)
         self._gaps += int(np.count_nonzero(together & ~linked))
         return rows, linked
@@ -159,6 +165,17 @@ class Timeline:
             self._notes["If nothing moves at weekends, give --step business-day."] = None
         return linked
 
+    def _no_pull_is_lost(self, rows: Rows) -> Any:
+        """Where the times count the pulls of all the arms, a number that is skipped is a gap."""
+        assert self.times is not None and self.column
+        if self.column.are_dates:
+            return True
+        ticks = np.unique(self.times)
+        jumps = np.diff(ticks) != 1
+        if not 0 < jumps.sum() <= 0.2 * len(jumps):
+            return True
+        return np.diff(np.searchsorted(ticks[1:][jumps], self.times[rows], "right")) == 0
+
     def _business_days(self, rows: Rows, together: Mask) -> NDArray[np.int64]:
         if self.times is None or not (self.column and self.column.are_dates):
             raise InputError("business days need a column of dates; name it with --time")
@@ -248,18 +265,21 @@ def _differences(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
     return result
 
 
-def _refuse_changes(labels: NDArray[Any], rows: Rows, pairs: Mask) -> None:
-    """No state follows itself, where independent draws would do so several times."""
-    states = labels[rows[: _SAMPLE + 1]]
-    earlier, later = states[:-1][pairs[:_SAMPLE]], states[1:][pairs[:_SAMPLE]]
-    if len(later) and not (earlier == later).any():
-        expected = (np.bincount(later) ** 2).sum() / len(later)
-        if expected >= 5:
-            raise InputError(
-                "no state ever follows itself, so this looks like a log of changes only, which "
-                "does not show the steps between them; give --changes-only and --step to fill "
-                "those in from the times, or --every-step if the chain really never stays"
-            )
+def _refuse_changes(labels: list[NDArray[Any]], rows: Rows, pairs: Mask) -> None:
+    """No state follows itself, or no row of states, where independent draws would do so often."""
+    pairs = pairs[: 2**14]
+    columns = [column[rows[: len(pairs) + 1]] for column in labels]
+    repeats = np.array([(states[:-1] == states[1:])[pairs] for states in columns])
+    if not (count := repeats.shape[1]):
+        return
+    chances = np.array([((np.bincount(s[1:][pairs]) / count) ** 2).sum() for s in columns])
+    by_arm = ~repeats.any(axis=1) & (count * chances >= 5)
+    if by_arm.any() or (not repeats.all(axis=0).any() and count * chances.prod() >= 8):
+        raise InputError(
+            "no state ever follows itself, so this looks like a log of changes only, which does "
+            "not show the steps between them; give --changes-only and --step to fill those in "
+            "from the times, or --every-step if the chain really never stays"
+        )
 
 
 def _are_dependent(states: NDArray[Any], flags: Mask) -> bool:

@@ -223,7 +223,7 @@ class Times:
 def _numbers(column: Column) -> Floats:
     """The quick conversion knows neither decimal commas nor grouped digits."""
     values = column.numbers()
-    if np.isnan(values).any() or ("." in column[-1] and column[0].isdecimal()):
+    if np.isnan(values).any() or (column[0].isdecimal() and column[-1][-4:-3] == "."):
         found = times_of([cell.strip() for cell in column.cells])
         return values if found is None or is_date(column[0]) else found
     return values
