@@ -5,7 +5,8 @@ other eigenvalue, say, and give 0/0 for a chain with equal rows.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from math import gcd
 from typing import Any
 
@@ -76,9 +77,9 @@ def weight(expression: Expr) -> float:
     return 1 + sum(map(weight, expression.args)) if expression.args else 2
 
 
-def is_small(polynomial: Poly, terms: int = _MAX_TERMS) -> bool:
+def is_small(polynomial: Poly) -> bool:
     """Whether it is worth factoring and rewriting, which no budget can cut short."""
-    return len(polynomial) <= terms and all(
+    return len(polynomial) <= _MAX_TERMS and all(
         c.height_bits() <= _MAX_BITS for c in polynomial.coeffs()
     )
 
@@ -87,7 +88,18 @@ def readable(ring: Ring, polynomial: Poly, symbols: Sequence[Expr] | None = None
     """Factored, with each factor `collected`. `symbols` replace the ring's."""
     if len(polynomial) <= 1 or len(polynomial) > MAX_READABLE_TERMS:
         return ring.expression(polynomial, symbols)
-    content, factors = polynomial.factor()
+    return _factored(ring, _Hashable(str(polynomial), polynomial), tuple(symbols or ring.symbols))
+
+
+@dataclass(frozen=True)
+class _Hashable:
+    text: str
+    polynomial: Poly = field(compare=False)
+
+
+@lru_cache(maxsize=512)  # the forms of one formula share most of their coefficients
+def _factored(ring: Ring, key: _Hashable, symbols: tuple[Expr, ...]) -> Expr:
+    content, factors = key.polynomial.factor()
     written = []
     for factor, multiplicity in factors:
         # 1 − p, not p − 1; but ρ − 1 + p.
@@ -172,17 +184,19 @@ class Tidier:
         """A function that rewrites a formula over these names in its shortest safe form."""
         if not self.applies:
             return lambda formula: formula
-        field = Field(self.tilt, self.factor, {**self.radical, **definitions}, budget)
+        fractions = Field(self.tilt, self.factor, {**self.radical, **definitions}, budget)
 
         def shortest(formula: Expr) -> Expr:
-            top, bottom = field.fraction(field.of(formula))
+            top, bottom = fractions.fraction(fractions.of(formula))
             if len(top) + len(bottom) > _MAX_REWRITTEN_TERMS:
                 return formula
             best = min(self._forms(top, bottom), key=weight)
             if best.is_Number or self.degree == 1:
                 return best
             # A probability is often best written as one less its complement.
-            return min(best, 1 - min(self._forms(bottom - top, bottom), key=weight), key=weight)
+            rest = min(self._forms(bottom - top, bottom), key=weight)
+            is_simpler = not sympy.numer(rest).has(self.tilt.root)
+            return min(best, 1 - rest, key=weight) if is_simpler else best
 
         return shortest
 

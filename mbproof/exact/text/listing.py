@@ -10,8 +10,10 @@ from flint import fmpq_mpoly
 
 from mbproof.exact.formulas import Definitions, Formulas, MeanFormulas
 from mbproof.exact.ring import Expr, Poly, TiltedMatrix, nested
-from mbproof.exact.tidy import MAX_READABLE_TERMS, collected, is_small, readable, substitute
+from mbproof.exact.tidy import MAX_READABLE_TERMS, collected, readable, substitute
 from mbproof.model.member import THETA_METHODS
+
+_MAX_CHARACTERS = 1300
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,10 @@ def leaves(values: Any) -> Iterator[Any]:
 def listing_of(formulas: Formulas, means: MeanFormulas | None, constant: Expr | None) -> Listing:
     tilt = formulas.tilt
     results = {key: getattr(formulas, key) for key in ("perron_root", *THETA_METHODS, "kl_rate")}
+    # Where χ is too long to read, tidying the rest would only cost time.
+    written = partial(_written, tilt) if _is_readable(formulas.factor) else lambda value: value
     weights = {z: tilt.meanings[z] for z in tilt.steps}
-    of_root = weights | (formulas.closed_root or {tilt.root: _written(tilt, formulas.factor)})
+    of_root = weights | (formulas.closed_root or {tilt.root: written(formulas.factor)})
     to_lambda = {tilt.theta: tilt.lam} | {name: tilt.name.indexed(name, "lam") for name in of_root}
     definitions = tilt.meanings | of_root | formulas.definitions | _copies(tilt, of_root, to_lambda)
     roots = () if formulas.closed_root else (tilt.root, to_lambda[tilt.root])
@@ -97,7 +101,7 @@ def listing_of(formulas: Formulas, means: MeanFormulas | None, constant: Expr | 
         results["explicit_constant"] = constant
     listing = Listing(tilt, definitions, frozenset(roots), results, {})
     used = {name: definitions[name] for name in listing.needed_by(list(results.values()))}
-    listing = replace(listing, definitions={n: _written(tilt, value) for n, value in used.items()})
+    listing = replace(listing, definitions={n: written(value) for n, value in used.items()})
     if not all(isinstance(value, sympy.Expr) for value in listing.definitions.values()):
         return listing
     # Where no polynomial has a name, e^θ reads better than z.
@@ -106,9 +110,15 @@ def listing_of(formulas: Formulas, means: MeanFormulas | None, constant: Expr | 
     return _write_out(listing, definitions, [*tilt.atoms.values(), *steps])
 
 
+def _is_readable(polynomial: Poly) -> bool:
+    if len(polynomial) > MAX_READABLE_TERMS:
+        return False
+    return bool(sum(5 + 0.6 * c.height_bits() for c in polynomial.coeffs()) <= _MAX_CHARACTERS)
+
+
 def _written(tilt: TiltedMatrix, value: Any) -> Any:
     """A short polynomial as a person would write it. χ stays monic in the root."""
-    if not (isinstance(value, fmpq_mpoly) and is_small(value, MAX_READABLE_TERMS)):
+    if not (isinstance(value, fmpq_mpoly) and _is_readable(value)):
         return value
     is_monic = value and not any(value.monomial(0)[1:]) and value.leading_coefficient() == 1
     keeps_whole = is_monic and [multiplicity for _, multiplicity in value.factor()[1]] == [1]

@@ -19,7 +19,7 @@ from mbproof.report.renderers.breaking import set_width
 Line = tuple[Math, Math]
 
 # Nobody reads a formula past these sizes. Widths are in digits, and a line holds 69.
-_MAX_WIDTH = 700
+_MAX_WIDTH = 1000
 _LONG_NUMBER = re.compile(r"\d{46}")
 _FRACTION = re.compile(r"\d+/\d+")
 _MAX_ENTRIES = 40
@@ -141,15 +141,10 @@ class Page(Typist):
         self.shown |= self.listing.roots
         closed = self.definitions(self.tilt.root)
         blocks = self._blocks([(chi, self.listing.polynomial(self.formulas.factor))])
-        ending = (
-            (", and subscripts on ", chi, " denote its partial derivatives")
-            if self.partials
-            else ()
-        )
-        blocks.append(
-            Paragraph(("Here ", root, " is the largest real root of ", chi, *ending, "."))
-        )
-        return blocks + self._blocks(closed)
+        subscripts = ("subscripts on ", chi, " denote its partial derivatives, and ")
+        words = ("Here ", *subscripts * bool(self.partials), root, " is the largest real root of ")
+        words += (chi, ":" if closed else ".")
+        return [*blocks, Paragraph(words), *self._blocks(closed)]
 
     def eigenvectors(self) -> list[Block]:
         """The entries that have names, and on many states the whole vectors."""

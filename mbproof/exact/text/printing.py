@@ -1,6 +1,7 @@
 """Formulas as plain text for any algebra system, in the order in which a person writes them."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import sympy
@@ -18,12 +19,13 @@ class Printer:
         self.root = tilt.root.name
         self.radicals = {tilt.name(letter).name for letter in "Rs"}
         self.variables = {tilt.name(n).name for n in ("z", "t", "theta", "lam", "mu")}
+        self._place_in_product = cache(self._place_of_factor)
 
     def __call__(self, value: Any) -> str:
         if not isinstance(value, sympy.Basic):
             return self._polynomial(value)
-        terms = sorted(sympy.Add.make_args(value), key=self._place_in_sum)
-        if not self._power_of_root(terms[0]):
+        terms = sorted(value.args, key=self._place_in_sum) if value.is_Add else [value]
+        if value.is_Add and not self._power_of_root(terms[0]):
             first = next((t for t in terms if not t.as_coeff_Mul()[0].is_negative), terms[0])
             terms.insert(0, terms.pop(terms.index(first)))
         parts = (term.as_coeff_Mul() for term in terms)
@@ -49,7 +51,7 @@ class Printer:
         variables = [place for place in factors if place[0] >= 2]
         return -self._power_of_root(term), is_radical, degrees[0], variables, degrees[1], factors
 
-    def _place_in_product(self, factor: Expr) -> tuple[Any, ...]:
+    def _place_of_factor(self, factor: Expr) -> tuple[Any, ...]:
         """Constants, the variables, the root, other names; each kind before its sums."""
         base = factor.base if factor.is_Pow else factor
         letters = {_letter(symbol) for symbol in base.free_symbols - self.constants}
@@ -63,8 +65,9 @@ class Printer:
             kind = 2 if letters <= self.variables else 4 if letters == {self.root} else 5
         else:
             kind = 3 if letters <= self.variables else 6
-        name = base.name if base.is_Symbol else ""
-        return kind, _letter(base), len(name), name, sympy.default_sort_key(factor)
+        name = str(base.name if base.is_Symbol else base if base.is_Atom else "")
+        parts = sorted(map(self._place_in_product, base.args))
+        return kind, _letter(base), len(name), name, parts  # phi_2 comes before phi_10
 
     def _term(self, size: Any, rest: Expr, in_sum: bool) -> str:
         top, bottom = [], []
