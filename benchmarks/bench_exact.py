@@ -44,6 +44,16 @@ def closed_forms(model: Model) -> None:
     assert sympy.simplify(law.T * member - law.T).is_zero_matrix
 
 
+def inverse_by_solve(model: Model) -> None:
+    """With equal rows the root is a row's sum. Both solutions are checked, and neither chosen."""
+    clear_cache()
+    z, mu = sympy.symbols("z mu", positive=True)
+    rho = sum(p * z**reward for p, reward in zip(model.P.row(0), model.f, strict=True))
+    mean = z * rho.diff(z) / rho
+    for solution in sympy.solve(mean - mu, z):
+        assert sympy.simplify(mean.subs(z, solution) - mu) == 0
+
+
 def rows() -> Iterator[Row]:
     random = np.random.default_rng(2027)
     models = {
@@ -60,3 +70,6 @@ def rows() -> Iterator[Row]:
     two_state = load("two_state")
     times = (best_time(lambda job=job: job(two_state)) for job in (ours, closed_forms))
     yield Row("closed forms, proved, `two_state`", "SymPy `eigenvects`, `simplify`", *times)
+    equal_rows = load(matrix="b 1-a-b a;" * 3, f="-1,0,1", symbols={"a": 0.2, "b": 0.3})
+    times = (best_time(lambda job=job: job(equal_rows)) for job in (ours, inverse_by_solve))
+    yield Row("θ(μ), proved, 3 equal rows in symbols", "SymPy `solve`, `simplify`", *times)

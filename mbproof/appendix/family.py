@@ -88,9 +88,11 @@ def _proved_page(model: Model, seconds: float) -> Page:
     derivation = derive_family(model, seconds=seconds)
     for check in derivation.checks:
         if check.verdict in (Verdict.REFUTED, Verdict.UNDECIDED):
-            raise UnverifiedError(f"{check.verdict}: {check.statement} ({check.evidence})")
+            raise UnverifiedError(
+                f"It is {check.verdict} that {check.statement}: {check.evidence}."
+            )
     formulas = derivation.family.formulas
     # Its premises are that the unscaled vectors, which the proposition shows, are eigenvectors.
     if not pairing_lemma(formulas, formulas.field(Budget(seconds))):
-        raise UnverifiedError("refuted: the adjugate's first column and row are eigenvectors")
+        raise UnverifiedError("The vectors from the adjugate were not shown to be eigenvectors.")
     return Page(derivation.family.listing, formulas)

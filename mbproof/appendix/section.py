@@ -8,6 +8,7 @@ from mbproof.appendix.allocation import DIGITS, bandit_of
 from mbproof.appendix.bounds import constant_facts, tail_example
 from mbproof.appendix.display import display
 from mbproof.appendix.family import family_formulas
+from mbproof.appendix.lemmas import lemmas_of
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.exact.budget import DEFAULT_SECONDS
 from mbproof.exact.family import MAX_STATES
@@ -17,6 +18,7 @@ from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_sympy
 from mbproof.report.renderers.escape import Tex, latex_text
 from mbproof.report.renderers.tex import Part, Written, prefix_of, render, write_report
+from mbproof.verify.checker.suite import NamedClaim
 from mbproof.verify.derivation.model_section import example_values
 
 PARTS = ("family", "constant", "tail")
@@ -31,7 +33,7 @@ def appendix_section(
     name: str,
     parts: Collection[str] = PARTS,
     means: Sequence[Exact] = (),
-    lemmas: Sequence[Tex] = (),
+    claims: Sequence[NamedClaim] = (),
     seconds: float = DEFAULT_SECONDS,
 ) -> Tex:
     """Labels begin with `name`. What cannot be verified raises `UnverifiedError`."""
@@ -65,5 +67,11 @@ def appendix_section(
         constant="constant" in parts and constant_facts(typist),
         tail="tail" in parts,
         example="tail" in parts and tail_example(model),
-        lemmas=lemmas,
+        lemmas=lemmas_of(typist, claims),
+        listed=_listed,
     )
+
+
+def _listed(items: Sequence[str], comma: str = "") -> str:
+    """As in "a, b and c"; `comma` goes before the "and"."""
+    return f"{', '.join(items[:-1])}{comma} and {items[-1]}" if items[1:] else items[0]

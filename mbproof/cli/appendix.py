@@ -20,11 +20,22 @@ if TYPE_CHECKING:
     help="The propositions to include, or none.",
 )
 @click.option("--means", metavar="LIST", help="Add w* and T* for arms with these means.")
+@click.option(
+    "--claims",
+    metavar="FILE",
+    help="Add these claims as lemmas, from a TOML file as for `mbproof check`.",
+)
 @options.budget_option
 @options.output_options
 @options.pdf_option
 def command(
-    model: "Model", parts: str, means: str | None, budget: float, output: options.Output, pdf: bool
+    model: "Model",
+    parts: str,
+    means: str | None,
+    claims: str | None,
+    budget: float,
+    output: options.Output,
+    pdf: bool,
 ) -> None:
     """Write a section on a model for a paper, with propositions and proofs.
 
@@ -34,15 +45,17 @@ def command(
     output.require_writable()
     from mbproof.appendix.failure import UnverifiedError
     from mbproof.appendix.section import appendix_section, write_appendix
+    from mbproof.verify.checker.suite import read_claims
 
     name = output.name(model, "appendix")
     chosen = [part for part in parts.lower().replace(",", " ").split() if part != "none"]
     arms = [] if means is None else options.number_list(means)
+    named = [] if claims is None else read_claims(claims)
     try:
         with terminal.progress("Verifying"):
-            section = appendix_section(model, name, chosen, arms, seconds=budget)
+            section = appendix_section(model, name, chosen, arms, named, budget)
     except UnverifiedError as failure:
-        terminal.say(f"Nothing was written. {failure}")
+        terminal.say(f"{failure}\n\nNothing was written.")
         raise SystemExit(1) from None
     with terminal.progress("Typesetting"):
         written = write_appendix(section, output.folder, name, pdf)

@@ -104,6 +104,30 @@ def test_theorem_one_is_not_claimed_without_its_conditions(appendix):
     assert r"\begin{mbproposition}" not in text and "exact arithmetic" not in text
 
 
+CLAIMS = """
+["50% of it"]
+claim = "variance(t) <= 1/2"
+[duality]
+claim = "kl_rate(t, 0) == t*mean(t) - log_perron(t)"
+"""
+
+
+def test_claims_become_lemmas_that_say_where_they_hold(appendix, tmp_path):
+    (path := tmp_path / "claims.toml").write_text(CLAIMS)
+    text = appendix("two_state", "--claims", path, "--parts", "none")
+    bound, identity = re.findall(r"\\begin\{mblemma\}(.*?)\\end\{mblemma\}", text)
+    assert bound.startswith(r"[50\% of it]") and r"Let $p = \frac{3}{10}$" in bound
+    assert "all $p$ and $q$" in identity and "Let" not in identity
+    assert re.search(r"lemma-2\} by exact .*lemma-1\} in interval", text)
+    assert tex.tex_engine() is None or pages(appendix.source()) == 1
+
+
+def test_a_false_claim_is_no_lemma(appendix, tmp_path):
+    (path := tmp_path / "claims.toml").write_text(CLAIMS.replace("1/2", "1/4"))
+    said = appendix("two_state", "--claims", path, status=1)
+    assert "'50% of it' is no lemma. Refuted" in said and "duality" not in said
+
+
 def test_parameters_need_no_values(appendix, tmp_path):
     (path := tmp_path / "free.toml").write_text('P = "1-p p; q 1-q"\nparameters = ["p", "q"]')
     text = appendix(path)

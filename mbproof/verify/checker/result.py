@@ -57,6 +57,8 @@ class ClaimResult(Described):
         Where an identity was checked.
     interrupted : bool
         Whether Ctrl-C ended the work.
+    fixed : dict
+        The parameters that were held at one value, with that value.
 
     Examples
     --------
@@ -74,6 +76,7 @@ class ClaimResult(Described):
     remaining: dict[str, tuple[float, float]]
     points: list[dict[str, Any]]
     interrupted: bool
+    fixed: dict[str, Any]
     _grounds: "_Grounds" = field(compare=False)
 
     @property
@@ -323,6 +326,7 @@ def result_of(model: Model, problem: Problem, outcome: Outcome, best: Best | Non
         remaining,
         points,
         outcome.interrupted,
+        dict(problem.fixed),
         grounds,
     )
 
@@ -338,7 +342,8 @@ def _scope(problem: Problem, outcome: Outcome) -> Words:
             ", and all " if words else " for all ",
             *_joined([name_of(name) for name in free]),
         ]
-        words += [" that keep the entries of ", Math("P", "P"), " positive"]
+        entries = "entries" if problem.model.is_positive else "non-zero entries"
+        words += [f" that keep the {entries} of ", Math("P", "P"), " positive"]
     words += [", at " if words else " at ", *_joined(single)] * bool(single)
     is_partial = outcome.verdict is Verdict.PROVED and not outcome.is_defined
     return words + [", wherever both sides are defined"] * is_partial

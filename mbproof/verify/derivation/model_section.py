@@ -1,5 +1,8 @@
 """How a derivation describes its model."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from mbproof.exact.ring import TiltedMatrix
 from mbproof.exact.text.page import Typist
 from mbproof.model.numbers import to_sympy
@@ -7,10 +10,12 @@ from mbproof.report.blocks import Block, Bullets, Equations, Math, Paragraph
 from mbproof.report.prose import with_symbols
 
 
-def example_values(typist: Typist) -> tuple[str | Math, ...]:
-    """As in "p = 3/10, q = 2/5"."""
+def example_values(
+    typist: Typist, values: Mapping[str, Any] | None = None
+) -> tuple[str | Math, ...]:
+    """As in "p = 3/10, q = 2/5"; by default for all of the model's parameters."""
     model, pieces = typist.tilt.model, list[str | Math]()
-    for name, exact in model.parameters.items():
+    for name, exact in (values or model.parameters).items():
         symbol, value = typist.math(model.symbols[name]), typist.short(to_sympy(exact))
         pieces += [", ", Math(f"{symbol} = {value}", f"{symbol.latex} = {value.latex}")]
     return tuple(pieces[1:])
