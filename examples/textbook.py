@@ -54,6 +54,8 @@ class Textbook:
         return self.stationary(theta) @ rows
 
     def theta_of(self, mean):
+        if not self.f.min() < mean < self.f.max():
+            raise ValueError("no member has this mean")
         if mean not in self._thetas:
             reach = 1 / np.ptp(self.f)
             while self.mean(-reach) > mean or self.mean(reach) < mean:
@@ -95,7 +97,7 @@ class Textbook:
             return leaders / leaders.sum()
 
         def ratio(mean, level):
-            return brentq(lambda x: self.statistic(1, best, x, mean) - level, 1e-7, 100)
+            return brentq(lambda x: self.statistic(1, best, x, mean) - level, 1e-10, 100)
 
         def imbalance(x):
             level, total = self.statistic(1, best, x, max(rivals)), -1

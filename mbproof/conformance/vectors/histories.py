@@ -23,7 +23,7 @@ MAX_PULLS = 3000
 # Z is put this near to β: less than any mistake moves either, more than counting t from 1 does.
 _NEARNESS = 0.05
 _EARLIER = (0.2, 0.35, 0.7)
-_HORIZONS = (200, 800, MAX_PULLS)
+HORIZONS = (200, 800, MAX_PULLS)
 
 # The arms' means as shares of the range, the cycle of pulls, δ, α, and each arm's first reward.
 # Extreme first rewards move the stop of a run that counts them.
@@ -126,15 +126,10 @@ def stopping_questions(
     oracle: Oracle, family: Family, constant: float, thresholds: Sequence[str]
 ) -> Iterator[Question]:
     first_reward = oracle.conventions["first_reward"]
-    skipped = int(first_reward == "skipped")
     for seed, (shares, pattern, delta, alpha, firsts) in enumerate(_STOPPING_RUNS):
         arms, order = _drawn(oracle, shares, seed, firsts), list(islice(cycle(pattern), MAX_PULLS))
         history, size = arms.history(order), len(shares)
-        loosest = oracle.declaring(threshold="other")
-        for horizon in _HORIZONS:  # until every threshold is passed
-            statistics = rival_statistics(family, arms, order[:horizon], skipped).min(axis=1)
-            if statistics[-1] > stopping_range(loosest, horizon, size, delta, alpha, constant)[1]:
-                break
+        statistics = until_past(oracle, family, arms, order, (delta, alpha, constant))
         for threshold in thresholds:
             rule = oracle.declaring(threshold=threshold)
             when = {"first_reward": [first_reward], "threshold": [threshold]}
@@ -145,6 +140,26 @@ def stopping_questions(
                 label = f"{first_reward},{threshold},run{seed},{time},{risk}"
                 args = size, history[:time], risk, alpha, constant
                 yield Question("answer", args, when=when, label=label)
+
+
+def until_past(
+    oracle: Oracle,
+    family: Family,
+    arms: Arms,
+    order: list[int],
+    settings: Sequence[float],
+    factor: float = 2,
+) -> NDArray[Any]:
+    """The leader's least Z after 0, 1, … pulls, until it is past `factor` times the paper's β."""
+    skipped, paper = (
+        int(oracle.conventions["first_reward"] == "skipped"),
+        oracle.declaring(threshold="paper"),
+    )
+    for horizon in HORIZONS:
+        least: NDArray[Any] = rival_statistics(family, arms, order[:horizon], skipped).min(axis=1)
+        if least[-1] > factor * paper.threshold(horizon, len(arms.rewards), *settings):
+            break
+    return least
 
 
 def rival_statistics(family: Family, arms: Arms, order: list[int], skipped: int) -> NDArray[Any]:

@@ -16,7 +16,14 @@ import numpy as np
 
 from mbproof.bandit.allocation import optimal_allocation
 from mbproof.conformance.vectors.catalogue import Question
-from mbproof.conformance.vectors.histories import MAX_PULLS, Arms, rival_statistics, turns
+from mbproof.conformance.vectors.histories import (
+    HORIZONS,
+    MAX_PULLS,
+    Arms,
+    rival_statistics,
+    turns,
+    until_past,
+)
 from mbproof.conformance.vectors.oracle import Oracle
 from mbproof.numeric import Family
 
@@ -109,10 +116,12 @@ class Scenes:
     def _decided(self, scene: Scene, stops: bool) -> tuple[list[list[Any]], float]:
         """A short history in which the beaten rivals are past any threshold, and its δ."""
         arms, order, size = self._arms(scene.shares, scene.pulls), _order(scene), len(scene.shares)
-        # For each time, the Z against each rival from the least, with and without first rewards.
-        ranked = np.sort([rival_statistics(self._family, arms, order, skip) for skip in (0, 1)])
-        time = 30
+        time, ranked = 30, np.empty((2, 0, size))
         while True:
+            if time >= ranked.shape[1]:
+                known = order[: min(horizon for horizon in HORIZONS if horizon >= time)]
+                # At each time, every rival's Z from the least, with and without first rewards.
+                ranked = np.sort([rival_statistics(self._family, arms, known, n) for n in (0, 1)])
             unbeaten = 0 if stops else ranked[:, : time + 1, 0].max()
             delta = float(f"{min(0.037, math.exp(-2 * min(unbeaten, 300) - 1)):.2g}")
             beta = self._oracle.threshold(time, size, delta, _ALPHA, self._constant)
@@ -127,11 +136,11 @@ class Scenes:
             arms = self._arms(scene.shares, scene.pulls, misleading=scene.name != "ends")
             order, size = _order(scene), len(scene.shares)
             history = arms.history(order)
-            least = rival_statistics(self._family, arms, order, self._skipped).min(axis=1)
+            settings = delta, alpha, self._constant
+            least = until_past(self._oracle, self._family, arms, order, settings, factor=1.01)
             for threshold in (name for name in thresholds if name not in ("mixture", "other")):
                 rule = self._oracle.declaring(threshold=threshold)
                 when = {"first_reward": [self._first_reward], "threshold": [threshold]}
-                settings = delta, alpha, self._constant
                 for time, risk in turns(rule, least, history, size, settings, lenient=True)[:2]:
                     label = f"{self._first_reward},{threshold},{scene.name},{time},{risk}"
                     args = size, history[:time], risk, alpha, self._constant
