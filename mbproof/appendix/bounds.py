@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import sympy
 
@@ -74,7 +75,7 @@ def tail_example(model: Model) -> TailExample | None:
         return None
     is_uniform = model.meets_conditions and constants(model).sharp.upper < math.inf
     key, starts = ("sharp", [0]) if is_uniform else ("pointwise", range(model.size))
-    bounds = [tail_bounds(model, Fraction(text), start=start)[key] for start in starts]
+    bounds: list[Any] = [tail_bounds(model, Fraction(text), start=start)[key] for start in starts]
     if not all(bound.applies for bound in bounds):
         return None
     return TailExample(

@@ -14,7 +14,15 @@ _ROOM = 62
 def width(lines: Sequence[Line]) -> float:
     """In digits, were they set side by side."""
     texts = (left.latex + right.latex for left, right in lines)
-    return sum(set_width(text) / (1 + text.count("\\\\")) + 4 for text in texts) - 4
+    # A matrix is somewhat wider than its average row.
+    rows = ((text, max(1, 0.8 * (1 + text.count("\\\\")))) for text in texts)
+    return sum(set_width(text) / count + 4 for text, count in rows) - 4
+
+
+def height(lines: Sequence[Line]) -> float:
+    """About how many lines of text their display takes, with the words that lead to it."""
+    rows = display(lines).split("\\\\") if lines else []
+    return sum(2.3 if r"\frac" in row else 1.4 for row in rows) + 2.5 * bool(rows)
 
 
 def display(lines: Sequence[Line], end: str = ".") -> Tex:

@@ -1,9 +1,9 @@
 """The formulas that the proposition on the family states."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mbproof.appendix.display import width
+from mbproof.appendix.display import height, width
 from mbproof.appendix.failure import UnverifiedError
 from mbproof.exact.budget import Budget
 from mbproof.exact.pairing import pairing_lemma
@@ -18,6 +18,7 @@ from mbproof.verify.derivation.deriving import derive_family
 _MAX_STATES = 8
 _MAX_WIDTH = 450
 _MAX_EXPLICIT_WIDTH = 85
+_MAX_HEIGHT = 39
 
 
 @dataclass
@@ -51,9 +52,10 @@ def family_formulas(model: Model, seconds: float) -> FamilyFormulas:
     page.shown |= listing.roots
     chi = listing.polynomial(formulas.factor)
     found = FamilyFormulas(formulas.spectrum.whole, formulas.factor.degrees()[0] == 1)
-    found.variables = lines(page.definitions(list(tilt.meanings)))
+    variables = page.definitions(list(tilt.meanings))
+    found.variables = lines(variables)
     found.polynomial = lines([(page.symbol("chi"), chi)])
-    if not found.polynomial:
+    if not found.polynomial or len(found.variables) < len(variables):
         return FamilyFormulas()
     found.closed_root = lines(page.definitions(tilt.root))
     if formulas.closed_root and not found.closed_root:
@@ -81,6 +83,20 @@ def family_formulas(model: Model, seconds: float) -> FamilyFormulas:
         names = page.definitions([formula for _, formula in results])
         if lines(results + names):
             found.in_mean, found.names_in_mean = lines(results), lines(names)
+    return _shortened(found)
+
+
+def _shortened(found: FamilyFormulas) -> FamilyFormulas:
+    """Without the formulas that matter least, until the section will fit three pages."""
+    spare: list[dict[str, Any]] = [
+        {"explicit": [], "has_explicit_mean": False},
+        {"in_mean": [], "names_in_mean": []},
+        {"vectors": [], "entries": []},
+    ]
+    for emptied in spare:
+        displays = [lines for lines in vars(found).values() if isinstance(lines, list)]
+        if sum(map(height, displays)) > _MAX_HEIGHT:
+            found = replace(found, **emptied)
     return found
 
 

@@ -16,7 +16,7 @@ from mbproof.exact.budget import Budget, BudgetError
 from mbproof.exact.field import ONE, Element, Field, NotAlgebraicError, add, multiply, subtract
 from mbproof.exact.formulas import Formulas
 from mbproof.exact.pairing import pairing_lemma
-from mbproof.exact.ring import Expr, Poly, nested
+from mbproof.exact.ring import Expr, Poly
 from mbproof.report.verdict import Check, Verdict
 
 # Smaller products are multiplied out, which needs no lemma.
@@ -85,11 +85,11 @@ class _Identities:
 
     @cached_property
     def tilted(self) -> list[list[Element]]:
-        return nested(self.of, self.tilt.entries)
+        return [[*map(self.of, row)] for row in self.tilt.entries]
 
     @cached_property
     def member(self) -> list[list[Element]]:
-        return nested(self.of, self.formulas.transition)
+        return [[*map(self.of, row)] for row in self.formulas.transition]
 
     @cached_property
     def law(self) -> list[Element]:

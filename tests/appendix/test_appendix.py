@@ -13,8 +13,8 @@ from tests.reference_values import REFERENCE
 
 QUEUE = ["--matrix", "1-a a 0; b 1-a-b a; 0 b 1-b", "--symbol", "a=1/5,b=3/10"]
 EQUAL_ROWS = ["--matrix", "b 1-a-b a;" * 3, "--f=-1,0,1", "--symbol", "a=1/5,b=3/10"]
-LUMPABLE = ["--matrix", "1-a a/2 a/2; b 1-b-c c; b c 1-b-c", "--f=0,1,1"]
-LUMPABLE += ["--symbol", "a=.2,b=.3,c=.1"]
+LUMPABLE = ["--matrix", "1-a a/2 a/2; b 1-b-c c; b c 1-b-c", "--f=1,h,h"]
+LUMPABLE += ["--symbol", "a=.2,b=.3,c=.1,h=3"]
 ARTICLE = r"\documentclass{article}\usepackage{amsmath,amssymb,graphicx}"
 needs_tex = pytest.mark.skipif(tex.tex_engine() is None, reason="TeX is not installed")
 
@@ -45,7 +45,7 @@ def pages(body, preamble=""):
     [
         [*QUEUE, "--means", "1.2,1,0.8"],
         [*EQUAL_ROWS, "--means", "0.5,0,-0.2"],
-        [*LUMPABLE, "--means", "0.7,0.5,0.4"],
+        [*LUMPABLE, "--means", "2.4,2,1.8"],
         ["two_state", "--means", "0.7,0.4"],
         ["land_of_oz", "--means", "1.2,1,0.8"],
         ["--matrix", "0 1; 1 0"],

@@ -8,8 +8,10 @@ from mbproof.report.verdict import Check
 
 def derive_mean_formulas(formulas: Formulas) -> MeanFormulas | None:
     model = formulas.tilt.model
-    return (two_states if model.size == 2 and model.is_positive else elimination).derive(formulas)
+    derive = two_states.derive if model.size == 2 and model.is_positive else elimination.derive
+    return derive(formulas)
 
 
 def prove_mean_formulas(formulas: Formulas, means: MeanFormulas, budget: Budget) -> Check:
-    return (two_states if means.transition else elimination).prove(formulas, means, budget)
+    prove = two_states.prove if means.transition else elimination.prove
+    return prove(formulas, means, budget)

@@ -119,7 +119,7 @@ def derive(formulas: Formulas) -> MeanFormulas | None:
 
 def _solved(ring: _MeanRing, equation: Poly, period: int) -> MeanFormulas | None:
     tilt, terms = ring.formulas.tilt, ring.collect(equation, 2)
-    a, b, c = (terms.get((0, k * period), ring.zero) for k in (2, 1, 0))
+    a, b, c = (ring.zero + terms.get((0, k * period), 0) for k in (2, 1, 0))
     write, definitions, square_root = partial(readable, ring), dict(ring.definitions), None
     forms = [(_without_minus(write(-c), ring.mean), write(b))]
     if a:

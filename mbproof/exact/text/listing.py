@@ -76,7 +76,7 @@ def listing_of(formulas: Formulas, means: MeanFormulas | None, constant: Expr | 
     tilt = formulas.tilt
     results = {key: getattr(formulas, key) for key in ("perron_root", *THETA_METHODS, "kl_rate")}
     # Where χ is too long to read, tidying the rest would only cost time.
-    written = partial(_written, tilt) if _is_readable(formulas.factor) else lambda value: value
+    written = partial(_written, tilt, is_wanted=_is_readable(formulas.factor))
     weights = {z: tilt.meanings[z] for z in tilt.steps}
     of_root = weights | (formulas.closed_root or {tilt.root: written(formulas.factor)})
     to_lambda = {tilt.theta: tilt.lam} | {name: tilt.name.indexed(name, "lam") for name in of_root}
@@ -116,9 +116,9 @@ def _is_readable(polynomial: Poly) -> bool:
     return bool(sum(5 + 0.6 * c.height_bits() for c in polynomial.coeffs()) <= _MAX_CHARACTERS)
 
 
-def _written(tilt: TiltedMatrix, value: Any) -> Any:
+def _written(tilt: TiltedMatrix, value: Any, is_wanted: bool = True) -> Any:
     """A short polynomial as a person would write it. χ stays monic in the root."""
-    if not (isinstance(value, fmpq_mpoly) and _is_readable(value)):
+    if not (is_wanted and isinstance(value, fmpq_mpoly) and _is_readable(value)):
         return value
     is_monic = value and not any(value.monomial(0)[1:]) and value.leading_coefficient() == 1
     keeps_whole = is_monic and [multiplicity for _, multiplicity in value.factor()[1]] == [1]
@@ -152,7 +152,7 @@ def _write_out(listing: Listing, definitions: Definitions, names: list[Expr]) ->
     values: Definitions = {}
     for name in names:
         values[name] = substitute(definitions[name], values)
-    kept = {}
+    kept: Definitions = {}
     for name, value in listing.definitions.items():
         if name not in values:
             value = substitute(value, values)

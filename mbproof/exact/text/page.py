@@ -87,6 +87,9 @@ class Typist:
         rows = written if isinstance(value[0], list) else [written]
         if table_width(nested(lambda entry: entry.latex, rows)) <= _MAX_MATRIX_WIDTH:
             return [(left, _equal_to(_matrix(rows)))]
+        if rows is not written and all(set_width(e.latex) <= _MAX_SHORT_WIDTH / 2 for e in written):
+            listed = r",\; ".join(entry.latex for entry in written)
+            return [(left, _equal_to(Math(_matrix(rows).plain, f"({listed})")))]
         entries = {
             f"({x}, {y})" if rows is written else f"({y})": entry
             for x, row in enumerate(rows)

@@ -56,7 +56,7 @@ class Printer:
         base = factor.base if factor.is_Pow else factor
         letters = {_letter(symbol) for symbol in base.free_symbols - self.constants}
         if isinstance(base, sympy.log):
-            kind = 7
+            kind = 7.0
         elif not letters:
             kind = (not base.is_number) + (not base.is_Atom) / 2
         elif isinstance(base, sympy.exp):
