@@ -197,8 +197,8 @@ def _absorb(whole: Expr) -> Expr:
     return whole if whole.is_Pow and whole.base is sympy.E else Stable(_bare(whole))
 
 
-# SymPy has no public hook for this. Operators alone miss the sums that matrix products and `subs`
-# build, which would then lose their digits, and print x − (a + b) as x − a + b. The entry
+# SymPy has no public hook for this. Overloaded operators would miss the sums and products that it
+# builds itself, as `subs` does, and x − (a + b) would then be typeset as x − a + b. The entry
 # applies only to expressions that hold a `Stable`.
 sympy.Basic._constructor_postprocessor_mapping[Stable] = {
     operation: [_absorb] for operation in ("Add", "Mul", "Pow")

@@ -65,7 +65,7 @@ class Printer:
             kind = 2 if letters <= self.variables else 4 if letters == {self.root} else 5
         else:
             kind = 3 if letters <= self.variables else 6
-        name = str(base.name if base.is_Symbol else base if base.is_Atom else "")
+        name = str(to_fmpq(base) if base.is_Rational else base if base.is_Atom else "")
         parts = sorted(map(self._place_in_product, base.args))
         return kind, _letter(base), len(name), name, parts  # phi_2 comes before phi_10
 
