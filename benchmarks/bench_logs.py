@@ -23,7 +23,7 @@ _MEASURE = (
 
 
 def write_log(path: Path, rows: int, times: str | None) -> None:
-    """Four sticky channels, polled in turn once a second."""
+    """Four sticky channels, polled in turn once a second. `times` is a format of strftime's."""
     random = np.random.default_rng(0)
     switches = random.random((rows // 4, 4)) < [0.1, 0.15, 0.2, 0.25]
     states = (switches.cumsum(axis=0) % 2).ravel()

@@ -1,6 +1,7 @@
 """`mbproof fit`: the chain that fits a log best, as a model file."""
 
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,8 +61,8 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
     warnings = _warnings(arm, model)
     if output is None or str(output) == "-":
         click.echo(_toml(model, account + warnings), nl=False)
-        for warning in warnings:
-            click.echo(printable(warning), err=True)
+        if not sys.stdout.isatty():  # where nobody would see the comments
+            click.echo(printable("\n".join(account + warnings)), err=True)
         return
     is_json = output.suffix.lower() == ".json"
     document = model.to_dict() | {"description": " ".join(account + warnings)}

@@ -117,6 +117,8 @@ def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
     from mbproof.files.logs import Log, Reading, chosen_arms
     from mbproof.files.logs.states import MAX_STATES
 
+    if b'"format"' not in source.read(2**16).partition(b"\n")[0]:
+        raise InputError(f"{source.name} holds JSON, but no trace; save the log as CSV")
     if replace(reading, only=None, rested=False) != Reading():
         raise InputError(f"{source.name} is a trace, which needs no options on columns or times")
     trace = parse_trace(source)

@@ -222,6 +222,21 @@ def test_months(read, form):
     assert path(read(timed(months))) == f"{A[:2]}|{A[2:]}"
 
 
+def test_quarters(read):
+    log = read(
+        timed([f"{2020 + k // 4}Q{k % 4 + 1}" for k in range(17) if k != 2]), step="1quarter"
+    )
+    assert (path(log), log.place("state", 3)) == (f"{A[:2]}|{A[2:]}", "2020-10-01 (line 4)")
+
+
+def test_times_that_cannot_be_read_are_not_ignored(read):
+    times = [f"{time:%b %d %H:%M}" for time in hours()]
+    log = timed(times[:3] + times[4:], heading="logged,state")
+    with pytest.raises(InputError, match=r"'Jan 12 18:00' is no time.*--dates"):
+        read(log)
+    assert path(read(log, dates="%b %d %H:%M")) == f"{A[:3]}|{A[3:15]}"
+
+
 def test_a_weekend_is_a_gap_unless_steps_are_business_days(read):
     days = np.busday_offset("2024-01-01", [*range(12), *range(13, 17)])
     log = read(timed(days))
@@ -336,6 +351,8 @@ def test_rewards(read):
         (["arm,state", "a,1", ",0", "a,1"], {}, "line 3 names no arm"),
         (["0,1,1,0", "1,1,0,0", "0,0,0,1"], {}, "--layout"),
         (["0,1", "1,1", "0,0", "1,0", "0,1"], {}, "cannot tell"),
+        (timed(["2024-W01", "2024-W02"]), {}, "'2024-W01' is no time"),
+        (["from,to", "0,1", "1,1", "0,0"], {}, "lists transitions"),
         (["channel,ok", "0,1", "1,1", "0,0", "1,0"], {}, "cannot tell"),
         ("up up down", {"f": "up=1,down"}, "one reward for 'down'"),
         ("up up down", {}, 'as in --f "down=0,up=1"'),

@@ -98,8 +98,9 @@ class _PolarsColumn(Column):
     def seconds(self, form: str) -> Floats:
         import polars
 
+        is_slow = not re.fullmatch(r"%Y-%m-%d.%H:%M:%S(\.%\df)?[^%]*", form)
         try:
-            times = self.cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+            times = self.cells.str.to_datetime(form, time_unit="us", strict=False, cache=is_slow)
         except polars.exceptions.PolarsError:  # it takes no hour without its minutes, for one
             return super().seconds(form)
         return np.asarray(times.to_physical().to_numpy() / 1e6)

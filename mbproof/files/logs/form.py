@@ -27,6 +27,8 @@ _CLOCK = (" ".join(_CALENDAR) + " week period tick seconds ts epoch unixtime ela
 _INDEX = re.compile(r"(?i)|#|id|n|no\.?|index|row|unnamed: 0")
 _NUMBERED_TIME = re.compile(r"(?i)(t|time|step|day|week|month|year|wave|round|visit|obs)[ _.]?\d+")
 _NUMBERED = re.compile(r"(?i)(v|x|column|col)?[ _]?\d+")
+# These are taken for times although they cannot be read, since to ignore them would hide gaps.
+_UNREAD_TIME = re.compile(r"(?<![\w.:])\d\d?:\d\d\b|^\d\d?[-/]\d\d?$|\d{4}-?W\d")
 _NOTES = ("note notes comment comments remark remarks description message",)
 
 
@@ -69,7 +71,7 @@ class Form:
         roles = {"arms": self.arm, "trajectories": self.trajectory, "rewards": self.reward}
         parts += [f"{role} in {named(y)}" for role, y in roles.items() if y is not None]
         if self.times:
-            parts.append(f"{'row numbers' if self.is_indexed else 'times'} in {named(*self.times)}")
+            parts.append(f"{'the index' if self.is_indexed else 'times'} in {named(*self.times)}")
         unused = [y for y, name in enumerate(self.heading) if name and y not in self.used]
         return ", ".join(parts) + (f"; not used: {self.listed(unused)}." if unused else ".")
 
@@ -255,6 +257,7 @@ def _time_columns(free: _FreeColumns) -> list[int]:
         [y for y in numbers if epoch_unit(numbers[y]) and len(set(values[y])) > 1],
         [y for y in free.headed(_CLOCK) if y in filled],
         [y for y in counters if not _INDEX.fullmatch(name(y))],
+        [y for y in filled if _UNREAD_TIME.search(values[y][0]) and len(set(values[y])) > 12],
         [y for y in running if not _INDEX.fullmatch(name(y))],
         [y for y in numbers if y in counters or (y in running and not free.heading)][:1],
     ):
@@ -267,7 +270,10 @@ def _time_columns(free: _FreeColumns) -> list[int]:
 
 
 def _runs_on(numbers: np.ndarray) -> bool:
-    """Whether numbers only rise or only fall, through too many values to be states or arms."""
+    """Whether numbers rise, fall or are a shuffled count, with too many values for states."""
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if len(distinct) > 50 and (np.diff(distinct) == 1).all() and counts.min() == counts.max():
+        return True
     steps = np.diff(numbers)
     moves = int(np.count_nonzero(steps))
     return moves >= max(4, len(steps) / 20) and bool((steps >= 0).all() or (steps <= 0).all())
@@ -293,6 +299,11 @@ def _state_columns(
     if free.heading and len(free.places) > 1:
         names = {y: free.name(y) for y in free.places}
         free.take([y for y, n in names.items() if _INDEX.fullmatch(n) or columns.is_counter(n)])
+    if free.headed(("from source",)) and free.headed(("to target",)):
+        raise InputError(
+            "it lists transitions, not states in time order; a list of from,to,count is a model "
+            "file, which the other commands read with --normalize"
+        )
     sets = {y: set(free.values[y]) for y in free.places if free.values[y] or not has_arms}
     if len(sets) == 1 or (sets and reading.layout == "columns"):
         return list(sets)

@@ -140,7 +140,7 @@ class Timeline:
         sample = np.sort(waits[::stride][together[::stride]])
         if not len(sample):
             return np.zeros_like(together)
-        step = self._stated_step() or sample[(len(sample) - 1) // 2]
+        step = self._stated_step() or float(sample[(len(sample) - 1) // 2])
         linked = together & (waits >= step * (1 - _JITTER)) & (waits <= step * (1 + _JITTER))
         if self.reading.step and not linked.any():
             raise InputError(
@@ -196,7 +196,7 @@ class Timeline:
         amount = as_float(with_decimal_point(parts[1] or "1")) if parts else math.nan
         name = parts[2] if parts else ""
         unit = _UNITS.get(_SHORT_UNITS.get(name, name.removesuffix("s")))
-        if not 0 < amount < math.inf or (name and unit is None):
+        if not 0 < amount < 1e30 or (name and unit is None):
             raise InputError(
                 f"--step takes a number, a time such as 30s, 5min, 1h, 1d or 1month, or "
                 f"business-day, not {quoted(self.reading.step)}"
@@ -214,9 +214,9 @@ class Timeline:
             return f"{length:.6g}"
         for name, unit in _UNITS.items():
             count, slack = round(length / unit), 0.04 if unit > 7 * DAY else 0.01
-            if count and abs(length / unit - count) <= slack * (count if count > 9 else 1):
+            if count and unit >= 1 and abs(length / unit - count) <= slack * min(count, 10):
                 return f"{count} {name}{'s' * (count != 1)}"
-        return f"{length:.3g} seconds"
+        return f"{length:.4g} seconds"
 
     def _linked_without_times(self, rows: Rows, together: Mask, labels: NDArray[Any]) -> Mask:
         linked = together
@@ -258,10 +258,11 @@ class Timeline:
 
 
 def _differences(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
-    """`np.diff(values[rows])`, in less memory."""
-    result = np.empty(max(len(rows) - 1, 0), values.dtype)
+    """`np.diff(values[rows])`, in less memory. Single precision is enough for a difference."""
+    result = np.empty(max(len(rows) - 1, 0), np.float32)
     for start in range(0, len(result), _SAMPLE):
-        result[start : start + _SAMPLE] = np.diff(values[rows[start : start + _SAMPLE + 1]])
+        part = values.take(rows[start : start + _SAMPLE + 1])
+        np.subtract(part[1:], part[:-1], out=result[start : start + _SAMPLE])
     return result
 
 

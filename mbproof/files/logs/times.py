@@ -26,6 +26,7 @@ _ZONES |= {"PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
 _WEEKDAY = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)([a-z]*day)?\b")
 _MONTH = re.compile(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([a-z]*)")
 _COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:([T _]?)(\d{4}|\d{6})(Z?))?)?")
+_FILLERS = re.compile(r"%\w|Q(?=[1-4]\b)|T\0|(?<=\d)(st|nd|rd|th)|\bat\b")
 _MAX_FORMS = 64
 
 
@@ -63,7 +64,8 @@ def date_form(cell: str, order: str | None) -> tuple[str, float | None] | None:
         fields = ("dm" if order == DAY_FIRST else "md") + "y" * (not years) + "HMS"
     is_clock_alone = date.strip() == "\0"
     is_dated = (years and (named or count)) or "y" in fields[:count]
-    if "%" in cell or count > len(fields) or not (is_dated or is_clock_alone):
+    has_words = re.search(r"[A-Za-z]", _FILLERS.sub("", date))  # as the W of a week's number
+    if "%" in cell or has_words or count > len(fields) or not (is_dated or is_clock_alone):
         return None
     codes = iter(fields)
     form = re.sub(r"\d+", lambda _: "%" + next(codes), date).replace("\0", clock_form)
@@ -110,14 +112,16 @@ class Times:
         failures = []
         for order, gathered in list(self._readings.items()):
             values = self._dates(column, order) if self.are_dates else _numbers(column)
-            if np.isfinite(values).all():
+            if (is_read := np.abs(values) < 1e30).all():
                 gathered.frombytes(values.data.cast("B"))
             else:
-                failures.append(int(np.isfinite(values).argmin()))
+                failures.append(int(is_read.argmin()))
                 del self._readings[order]
         if not self._readings:
             at = max(failures)
-            fault = f"{quoted(column[at])} is no time like the others" if column[at] else "is empty"
+            fault = (
+                f"{quoted(column[at])} is no time that can be read" if column[at] else "is empty"
+            )
             raise InputError(
                 f"line {block.lines[at]:,}, column {self.name}: {fault}; correct it, give the "
                 'format as --dates "%d.%m.%Y %H:%M", or use --time with another column or none'
@@ -136,8 +140,12 @@ class Times:
             if self._form:  # which is written for Python, not for Polars
                 part = Column([cell.strip() for cell in part.cells])
             seconds = part.seconds(form) - (lead or 0)
-            if "%y" not in form.lower():
+            if not re.search(r"%[yYdjc]", form):
                 seconds, self._lack_dates = seconds % DAY, True
+            elif "Q%m" in form:  # a quarter was read as a month, so move it on
+                months = seconds.astype("datetime64[s]").astype("datetime64[M]")
+                months += 2 * (months.astype(int) % 12)
+                seconds = (months - np.datetime64(EPOCH)) / np.timedelta64(1, "s")
             values[unread] = seconds
             self._zoned.add(lead is not None or "%z" in form)
             unread = unread[np.isnan(seconds)]
