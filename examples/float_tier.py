@@ -8,9 +8,9 @@
 import math
 
 from mbproof import Family, Model, optimal_allocation
-from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.rule import Rule
+from mbproof.bandit.table import table_of
 
 
 class FloatTier(Family):

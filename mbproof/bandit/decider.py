@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.compiling import Floats, Integers, Memory, Record, Records, compiled, inlined
 from mbproof.bandit.functions import OwnSampling, OwnThreshold, fill, view_memory
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
 from mbproof.bandit.rule import INTERVALS, MAX_ARMS, Rule, is_function, name_of
+from mbproof.bandit.table import table_of
 from mbproof.errors import InputError, whole_number
 from mbproof.model import Model
 

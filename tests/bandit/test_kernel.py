@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import Family, Model, load, optimal_allocation
-from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.decider import Decider
 from mbproof.bandit.rule import Rule
 from mbproof.bandit.sampling.weights import TIE
 from mbproof.bandit.stopping.penalty import least_penalty
+from mbproof.bandit.table import table_of
 from mbproof.strategies import models
 
 RULES = [

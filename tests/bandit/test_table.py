@@ -9,7 +9,7 @@ from mbproof import InputError, Model, PreciseFamily, load
 from mbproof.bandit import reference
 from mbproof.bandit.arms import divergence
 from mbproof.bandit.arms.means import ARM, statistic
-from mbproof.bandit.arms.table import MAX_STATES, TOLERANCE, table_of
+from mbproof.bandit.table import MAX_STATES, TOLERANCE, table_of
 from mbproof.numeric.jit import jit
 
 COUNTS = [[5, 3, 2], [2, 6, 2], [1, 3, 6]]

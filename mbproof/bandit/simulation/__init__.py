@@ -7,7 +7,6 @@ from typing import Any
 import joblib
 import numpy as np
 
-from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.decider import parts_of
 from mbproof.bandit.loop import Parts
 from mbproof.bandit.rule import INTERVALS, MAX_PULLS, Choice, Rule, make_rule, real_number
@@ -17,6 +16,7 @@ from mbproof.bandit.simulation.instance import MAX_ENTRIES, Instance, instance_o
 from mbproof.bandit.simulation.outcomes import Simulation
 from mbproof.bandit.simulation.race import Interrupted, Race
 from mbproof.bandit.simulation.workers import ClusterError, run_jobs
+from mbproof.bandit.table import table_of
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import ModelLike, model_of
 from mbproof.progress import Progress, unreported

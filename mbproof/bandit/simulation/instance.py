@@ -9,10 +9,10 @@ import numpy as np
 from mbproof.bandit.allocation import optimal_allocation
 from mbproof.bandit.arms.means import ARM
 from mbproof.bandit.arms.members import Solved
-from mbproof.bandit.arms.table import Table
 from mbproof.bandit.compiling import Floats
 from mbproof.bandit.rule import MAX_ARMS, real_number
 from mbproof.bandit.sampling.weights import new_search, track
+from mbproof.bandit.table import Table
 from mbproof.errors import InputError, require_at_most, whole_number
 
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mbproof.bandit.arms.table import table_of
 from mbproof.bandit.rule import constant_bound
+from mbproof.bandit.table import table_of
 from mbproof.model import Model
 
 FALSE_ALARMS = 1e-3

@@ -33,7 +33,7 @@ from mbproof.verify.claims.monte_carlo import simulated_crossings
 from mbproof.verify.claims.sweep import sums_up_to, sweep
 
 if TYPE_CHECKING:
-    from mbproof.bandit.arms.table import Table
+    from mbproof.bandit.table import Table
 
 ALPHA = Fraction(11, 10)
 # The deviation bound is nearest to failing with few arms and a large δ.
@@ -208,7 +208,7 @@ def mixture_martingale(case: Case) -> Judgement:
 @shared
 def rule_table(case: Case) -> "Table":
     """The KL rates that the stopping rule works with; some chains are too extreme to have them."""
-    from mbproof.bandit.arms.table import table_of
+    from mbproof.bandit.table import table_of
 
     case.require_conditions()
     case.afford(_INTEGRAL_INVERSIONS / 10)
