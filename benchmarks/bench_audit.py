@@ -54,8 +54,9 @@ def textbook_step(history: list[list[int]]) -> Callable[[], object]:
 
 def precise_step(family: PreciseFamily, history: list[list[int]]) -> Callable[[], object]:
     pulls, totals = list(map(len, history)), [sum(rewards[1:]) for rewards in history]
-    rule = reference.Rule(DELTA, family.model.explicit_constant.value)
-    return partial(reference.decide_from_totals, family, pulls, totals, rule)
+    return lambda: reference.precise_allocation(
+        family, reference.state_of(family, pulls, totals).means
+    )
 
 
 def bisection_step(history: list[list[int]]) -> Callable[[], object]:

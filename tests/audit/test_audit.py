@@ -199,8 +199,17 @@ def test_a_sound_run_is_not_failed_for_our_bound_on_the_spread(monkeypatch, lowe
 def test_the_least_delta_is_the_precise_one_rounded_up():
     log, _ = run(THREE)
     found, family = audit(log), PreciseFamily(CHANNEL, 15)
-    decision = reference.decide(family, 3, log, reference.Rule(1 / 2, "7/2", "mixture"))
-    assert 1 <= found.least_delta / (math.exp(-decision.stop_margin) / 2) < 1.002
+    rewards = [[reward for arm, reward in log if arm == own] for own in range(3)]
+    state = reference.state_of(family, [*map(len, rewards)], [sum(own[1:]) for own in rewards])
+    arms, settings = [*zip(state.counts, state.means, strict=True)], {"arms": 3, "delta": 1 / 2}
+    margin = min(
+        state.statistics[arm]
+        - reference.mixture_threshold(
+            family, *arms[state.leader], *arms[arm], **settings, spread=3.5
+        )
+        for arm in {0, 1, 2} - {state.leader}
+    )
+    assert 1 <= found.least_delta / (math.exp(-margin) / 2) < 1.002
 
 
 @pytest.mark.parametrize("count, ones", [(1, 0), (1, 1), (7, 3), (3000, 1), (3000, 3000)])

@@ -1,4 +1,3 @@
-import pickle
 from fractions import Fraction
 
 import mpmath
@@ -9,12 +8,12 @@ from hypothesis import strategies as st
 
 from mbproof import InputError, Model, PreciseFamily
 from mbproof.bandit import reference
-from mbproof.bandit.reference import Rule, decide, decide_from_totals, precise_allocation
+from mbproof.bandit.reference import paper_threshold, precise_allocation, state_of
 from mbproof.verify.compare import Tolerance, compare_values
 from tests.reference_values import REFERENCE
 
 BERNOULLI = PreciseFamily(Model([["1/2", "1/2"]] * 2, [0, 1]), 30)
-PAPER = Rule(delta="1/10", constant=1)
+PAPER = {"pulls": 6, "arms": 2, "delta": "1/10", "alpha": "11/10", "constant": 1}
 
 
 def family_of(name, digits):
@@ -163,65 +162,50 @@ def test_the_mixture_martingale_has_mean_one_and_its_lower_bound(name, theta):
     assert_digits(law.means, [1] * family.model.size, 12)
     spread = float(Fraction(REFERENCE[name]["constants"]["spread"]))
     assert 1 / spread <= law.least_ratio < 1  # so the bound needs its Γ
-    assert all(outcome.martingale >= outcome.floor / spread for outcome in law.outcomes)
 
 
 def test_initial_and_forced_pulls():
-    start = decide(BERNOULLI, 3, [(0, 1), (0, 1), (2, 0)], PAPER)
-    assert (start.phase, start.acceptable_arms(), start.stop) == ("initial", (1, 2), False)
+    start = state_of(BERNOULLI, [2, 0, 1], [1, 0, 0])
+    assert (start.explores, start.neglected, start.leader) == (True, [1, 2], None)
     # N = 4 is not below √25 − 1, but is below √26 − 1.
-    assert decide_from_totals(BERNOULLI, [20, 5], [9, 1], PAPER).phase == "tracking"
-    forced = decide_from_totals(BERNOULLI, [21, 5], [9, 1], PAPER)
-    assert (forced.phase, forced.next_arm) == ("forced", 1)
+    assert not state_of(BERNOULLI, [20, 5], [9, 1]).explores
+    forced = state_of(BERNOULLI, [21, 5], [9, 1])
+    assert (forced.explores, forced.neglected) == (True, [1])
 
 
 def test_the_first_reward_counts_only_on_request():
-    history = [(0, 1), (1, 0), (0, 0), (1, 1.0)]
-    assert decide(BERNOULLI, 2, history, PAPER).means == (0, 1)
-    counted = decide(
-        BERNOULLI, 2, history, Rule(0.1, threshold="heuristic", count_first_reward=True)
-    )
+    assert state_of(BERNOULLI, [2, 2], [0, 1]).means == (0, 1)
+    counted = state_of(BERNOULLI, [2, 2], [1, 1], count_first_reward=True)
     assert (counted.counts, counted.means) == ((2, 2), (Fraction(1, 2),) * 2)
+    assert (counted.leader, counted.statistics) == (0, (0, 0))
 
 
-def test_rewards_in_any_order_tie_exactly():
-    family = PreciseFamily(Model([[1, 1, 1]] * 3, [0.1, 0.2, 0.3], normalize=True), 15)
-    orders = [0.1, 0.1, 0.2, 0.3], [0.1, 0.3, 0.2, 0.1], [0.1, 0.2, 0.3, 0.1]
-    decision = decide(family, 3, [(a, r) for a, order in enumerate(orders) for r in order], PAPER)
-    assert decision.statistics == (None, 0, 0)
-    assert decision.acceptable_arms() == (0, 1, 2)
+def test_irrational_rewards_give_what_their_rescaled_twins_do():
+    def numbers(top):
+        family = PreciseFamily(Model(BERNOULLI.model.exact_P, [0, top]), 12)
+        state = state_of(family, [5, 4], [3 * top, top])
+        pair = 4, state.means[0], 3, state.means[1]
+        beta = reference.mixture_threshold(family, *pair, arms=2, delta=0.1, spread=1)
+        return [*precise_allocation(family, state.means)[0], state.statistics[1], beta]
+
+    assert_digits(numbers(sympy.sqrt(2)), numbers(1), 12)
 
 
-def test_irrational_rewards_decide_as_their_rescaled_twins():
-    root = PreciseFamily(Model(BERNOULLI.model.exact_P, [0, "sqrt(2)"]), 12)
-    history = [(0, 1), (1, 0), (0, 1), (1, 0), (0, 0), (1, 1), (0, 1), (1, 0), (0, 1)]
-    rule = Rule(0.1, 1, "mixture")
-    plain = decide(PreciseFamily(BERNOULLI.model, 12), 2, history, rule)
-    scaled = decide(root, 2, [(arm, reward * 2**0.5) for arm, reward in history], rule)
-    assert_digits([*scaled.weights, scaled.stop_margin], [*plain.weights, plain.stop_margin], 12)
-
-
-def test_stopping_and_its_margin():
-    # With means 1 and 0, Z = 2N log 2, and β = 2 log(440 t^1.1) lies between N = 13 and N = 15.
-    going, done = (decide_from_totals(BERNOULLI, [n + 1] * 2, [0, n], PAPER) for n in (14, 15))
-    assert (going.stop, going.answer, done.stop, done.answer) == (False, None, True, 1)
-    assert_digits(done.stop_margin, 19 * sympy.log(2) - 2 * sympy.log(440), 27)
-    assert pickle.loads(pickle.dumps(done)) == done
+def test_the_statistic_of_means_at_both_ends():
+    state = state_of(BERNOULLI, [16, 16], [0, 15])
+    assert state.leader == 1
+    assert_digits(state.statistics[0], 30 * sympy.log(2), 30)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: decide(BERNOULLI, 2, [(2, 0)], PAPER),
-        lambda: decide(BERNOULLI, 2, [(-1, 0)], PAPER),
-        lambda: decide(BERNOULLI, 2, [(0, 0.5)], PAPER),
-        lambda: decide(BERNOULLI, 1, [], PAPER),
-        lambda: decide(family_of("hamilton", 15), 2, [], PAPER),
-        lambda: decide_from_totals(BERNOULLI, [3, 3], [3, 0], PAPER),
-        lambda: decide_from_totals(BERNOULLI, [3, 3], [1, 0], Rule(1, 1)),
-        lambda: decide_from_totals(BERNOULLI, [3, 3], [1, 0], Rule(0.1, 0.5)),
-        lambda: decide_from_totals(BERNOULLI, [3, 3], [1, 0], Rule(0.1, 1, alpha=1)),
-        lambda: Rule(0.1),
+        lambda: state_of(BERNOULLI, [0], [0]),
+        lambda: state_of(family_of("hamilton", 15), [0, 0], [0, 0]),
+        lambda: state_of(BERNOULLI, [3, 3], [3, 0]),
+        lambda: paper_threshold(BERNOULLI, **PAPER | {"delta": 1}),
+        lambda: paper_threshold(BERNOULLI, **PAPER | {"constant": 0.5}),
+        lambda: paper_threshold(BERNOULLI, **PAPER | {"alpha": 1}),
         lambda: precise_allocation(BERNOULLI, [0.5]),
         lambda: precise_allocation(BERNOULLI, [0.5, 1.5]),
         lambda: reference.mixture_penalty(family_of("hamilton", 15), 3, 1),

@@ -44,14 +44,25 @@ def markov_arm(family, mean, random):
         law = rows[state]
 
 
-def check_numbers(run, decision):
-    state = run.state
-    assert (state.leader, tuple(state.counts)) == (decision.leader, decision.counts)
-    if decision.weights:
-        assert state.weights == pytest.approx(np.array(decision.weights, float), rel=NEAR_TIE)
+def precise_threshold(family, run, constant, pair):
+    rule = run.rule
+    if rule.threshold == "mixture":
+        settings = {"arms": run.arms, "delta": rule.delta, "spread": constant}
+        return reference.mixture_threshold(family, *pair, **settings)
+    if rule.threshold == "heuristic":
+        return reference.heuristic_threshold(family, pulls=run.time, delta=rule.delta)
+    settings = {"arms": run.arms, "delta": rule.delta, "alpha": rule.alpha, "constant": constant}
+    return reference.paper_threshold(family, pulls=run.time, **settings)
+
+
+def check_stopping(family, run, constant, precise):
+    state, leader = run.state, precise.leader
+    assert (state.leader, tuple(state.counts)) == (leader, precise.counts)
     margins = []
-    for arm in set(range(run.arms)) - {decision.leader}:
-        statistic, threshold = float(decision.statistics[arm]), float(decision.thresholds[arm])
+    for arm in set(range(run.arms)) - {leader}:
+        pair = [known[a] for a in (leader, arm) for known in (precise.counts, precise.means)]
+        statistic = float(precise.statistics[arm])
+        threshold = float(precise_threshold(family, run, constant, pair))
         assert state.statistics[arm] == pytest.approx(statistic, rel=NEAR_TIE, abs=0)
         if run.rule.threshold == "mixture":
             assert threshold <= state.thresholds[arm] <= threshold + 2 * PENALTY_SLACK
@@ -59,27 +70,38 @@ def check_numbers(run, decision):
         assert state.thresholds[arm] == pytest.approx(threshold, rel=1e-12)
         margins.append(statistic - threshold)
     assert run.done == (min(margins) > 0) or abs(min(margins)) < NEAR_TIE
+    assert run.best_arm == (leader if run.done else None)
+
+
+def check_sampling(family, run, precise):
+    """Ties go to the lowest arm. Returns the clause of the rule that applies."""
+    if precise.explores or run.rule.sampling == "uniform":
+        assert run.next_arm() == precise.neglected[0]
+        return "forced" if precise.means else "initial"
+    weights = np.array(reference.precise_allocation(family, precise.means)[0], float)
+    assert run.state.weights == pytest.approx(weights, rel=NEAR_TIE)
+    scores = weights - np.array(precise.counts) / run.time
+    tied, close = (np.flatnonzero(scores >= scores.max() - gap) for gap in (1e-12, NEAR_TIE))
+    assert run.next_arm() in (close if len(close) > len(tied) else tied[:1])
+    return "tracking"
 
 
 def replay(family, means, seed, delta=0.1, **options):
     """Check every step of one run; return its phases."""
     run = TrackAndStop(Family(family.model), len(means), delta, **options)
     constant = run.rule.spread or run.rule.constant
-    rule = reference.Rule(delta, constant, run.rule.threshold, run.rule.alpha, run.rule.sampling)
     random = np.random.default_rng(seed)
     arms = [markov_arm(family, mean, random) for mean in means]
     pulls, totals, phases = [0] * len(means), [0] * len(means), []
     while True:
-        decision = reference.decide_from_totals(family, pulls, totals, rule)
-        phases.append(decision.phase)
-        if decision.phase != "initial":
-            check_numbers(run, decision)
+        precise = reference.state_of(family, pulls, totals)
+        if precise.means:
+            check_stopping(family, run, constant, precise)
         if run.done:
-            assert decision.stop
-            assert run.best_arm == decision.answer
+            assert precise.means
             return phases
-        arm, close = run.next_arm(), decision.acceptable_arms(NEAR_TIE)
-        assert arm == decision.next_arm or (arm in close and close != decision.acceptable_arms())
+        phases.append(check_sampling(family, run, precise))
+        arm = run.next_arm()
         reward = next(arms[arm])
         run.observe(arm, reward)
         totals[arm] += reward if pulls[arm] else 0

@@ -1,16 +1,13 @@
-"""Track-and-Stop as it is written down, on the precise tier: the reference for faster forms."""
+"""The quantities of Track-and-Stop on the precise tier: the reference for their faster forms."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import Literal
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import mpmath
 from flint import arb
 
 from mbproof.bandit.reference.allocation import MAX_ARMS, best_arms, precise_allocation
 from mbproof.bandit.reference.mixture import (
-    MixtureMartingale,
     checked_count,
     mixture_martingale,
     mixture_of,
@@ -22,82 +19,57 @@ from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import Real
 
 __all__ = [
-    "Decision",
-    "MixtureMartingale",
-    "Rule",
-    "decide",
-    "decide_from_totals",
+    "State",
     "heuristic_threshold",
     "mixture_martingale",
     "mixture_penalty",
     "mixture_threshold",
     "paper_threshold",
     "precise_allocation",
+    "state_of",
     "statistic",
 ]
 
-Phase = Literal["initial", "forced", "tracking", "uniform"]
 
+class State(NamedTuple):
+    """What the rule knows. Until every arm has a counted reward, it has no means and no leader.
 
-@dataclass(frozen=True)
-class Rule:
-    """`constant` is C for the paper's threshold and Γ for the mixture's; the heuristic has none.
-
-    `count_first_reward` is the i.i.d. convention: every reward counts, and one pull starts an arm.
+    `explores` says that one of the `neglected` arms must be pulled, whatever w* is. `statistics`
+    are the leader's Z against each arm.
     """
 
-    delta: object
-    constant: object = None
-    threshold: Literal["paper", "mixture", "heuristic"] = "paper"
-    alpha: object = Fraction(11, 10)
-    sampling: Literal["tracking", "uniform"] = "tracking"
-    count_first_reward: bool = False
-
-    def __post_init__(self) -> None:
-        if self.threshold not in ("paper", "mixture", "heuristic"):
-            raise InputError(f"threshold is paper, mixture or heuristic, not {self.threshold!r}")
-        if self.sampling not in ("tracking", "uniform"):
-            raise InputError(f"sampling is tracking or uniform, not {self.sampling!r}")
-        if self.constant is None and self.threshold != "heuristic":
-            raise InputError(f"the {self.threshold} threshold needs its constant")
-
-
-@dataclass(frozen=True)
-class Decision:
-    """What the rule does next, and how narrowly.
-
-    `shortfalls[a]` is how far arm a's w*_a − N_a/t is below the greatest; outside the tracking
-    phase it is 0 for the arms that may be pulled and ∞ for the rest. `statistics` and `thresholds`
-    are the Z and β of `leader` against each arm, None against itself, and `stop_margin` is the
-    least Z − max(0, β). In the initial phase those and `means` are empty, and the margin is −∞.
-    """
-
-    phase: Phase
     counts: tuple[int, ...]
-    shortfalls: tuple[Real, ...]
-    stop_margin: Real = mpmath.ninf
+    explores: bool
     means: tuple[Exact, ...] = ()
     leader: int | None = None
-    statistics: tuple[Real | None, ...] = ()
-    thresholds: tuple[Real | None, ...] = ()
-    weights: tuple[Real, ...] = ()  # in the tracking phase only
+    statistics: tuple[Real, ...] = ()
 
     @property
-    def stop(self) -> bool:
-        return bool(self.stop_margin > 0)
+    def neglected(self) -> list[int]:
+        fewest = min(self.counts)
+        return [arm for arm, count in enumerate(self.counts) if count == fewest]
 
-    @property
-    def answer(self) -> int | None:
-        return self.leader if self.stop else None
 
-    @property
-    def next_arm(self) -> int:
-        """The arm to pull if the run goes on; ties go to the lowest index."""
-        return self.acceptable_arms()[0]
-
-    def acceptable_arms(self, margin: float = 0.0) -> tuple[int, ...]:
-        """The arms that some tie-break, or an error of `margin` in the scores, could choose."""
-        return tuple(arm for arm, gap in enumerate(self.shortfalls) if gap <= margin)
+def state_of(
+    family: PreciseFamily,
+    pulls: Sequence[int],
+    totals: Sequence[Exact],
+    count_first_reward: bool = False,
+) -> State:
+    """From each arm's number of pulls and the exact sum of its counted rewards."""
+    family.model.require_conditions("Track-and-Stop")
+    arms = _checked_arms(len(pulls))
+    counts = tuple(n if count_first_reward else max(n - 1, 0) for n in pulls)
+    if 0 in counts:
+        return State(counts, explores=True)
+    explores = (2 * min(counts) + arms) ** 2 < 4 * sum(pulls)  # N < √t − K/2
+    means = [family.exact_mean(to_exact(s) / n) for s, n in zip(totals, counts, strict=True)]
+    leader = best_arms(means)[0]
+    statistics = (
+        statistic(family, counts[leader], means[leader], count, mean)
+        for count, mean in zip(counts, means, strict=True)
+    )
+    return State(counts, explores, tuple(means), leader, tuple(statistics))
 
 
 def statistic(
@@ -152,97 +124,6 @@ def heuristic_threshold(family: PreciseFamily, *, pulls: int, delta: object) -> 
     return family.value(lambda: ((arb(pulls).log() + 1) / to_ball(risk)).log())
 
 
-def decide(
-    family: PreciseFamily, arms: int, history: Iterable[tuple[int, object]], rule: Rule
-) -> Decision:
-    """The decision after `history`, which lists each pull's (arm, reward) in order."""
-    arms = _checked_arms(arms)
-    pulls = [0] * arms
-    totals: list[Exact] = [Fraction(0)] * arms
-    for arm, reward in history:
-        if checked_count(arm, least=0) >= arms:
-            raise InputError(f"there is no arm {arm}: the arms are 0 to {arms - 1}")
-        value = _checked_reward(family, reward)
-        if pulls[arm] or rule.count_first_reward:
-            totals[arm] += value
-        pulls[arm] += 1
-    return decide_from_totals(family, pulls, totals, rule)
-
-
-def decide_from_totals(
-    family: PreciseFamily, pulls: Sequence[int], totals: Sequence[object], rule: Rule
-) -> Decision:
-    """The decision from each arm's number of pulls and the exact sum of its counted rewards."""
-    family.model.require_conditions("Track-and-Stop")
-    arms, pulls = _checked_arms(len(pulls)), [checked_count(n, least=0) for n in pulls]
-    if len(totals) != arms:
-        raise InputError(f"{arms} arms need {arms} totals, not {len(totals)}")
-    counts = tuple(n if rule.count_first_reward else max(n - 1, 0) for n in pulls)
-    if 0 in counts:
-        return Decision("initial", counts, _only([count == 0 for count in counts]))
-    means = [family.exact_mean(to_exact(s) / n) for s, n in zip(totals, counts, strict=True)]
-    leader, time = best_arms(means)[0], sum(pulls)
-
-    statistics: list[Real | None] = [None] * arms
-    thresholds, margins = statistics.copy(), []
-    for arm in set(range(arms)) - {leader}:
-        pair = counts[leader], means[leader], counts[arm], means[arm]
-        statistics[arm] = statistic(family, *pair)
-        thresholds[arm] = _threshold(family, rule, time, arms, pair)  # positive, as δ < 1
-        margins.append(mpmath.fsub(statistics[arm], thresholds[arm], prec=family.accuracy.bits))
-
-    phase: Phase
-    weights: tuple[Real, ...] = ()
-    fewest = min(counts)
-    if rule.sampling == "uniform" or (2 * fewest + arms) ** 2 < 4 * time:  # N < √t − K/2
-        phase = "uniform" if rule.sampling == "uniform" else "forced"
-        shortfalls = _only([count == fewest for count in counts])
-    else:
-        phase, weights = "tracking", precise_allocation(family, means)[0]
-        shortfalls = _tracking_shortfalls(family, weights, counts, time)
-    return Decision(
-        phase,
-        counts,
-        shortfalls,
-        min(margins),
-        tuple(means),
-        leader,
-        tuple(statistics),
-        tuple(thresholds),
-        weights,
-    )
-
-
-def _threshold(
-    family: PreciseFamily, rule: Rule, time: int, arms: int, pair: tuple[int, Exact, int, Exact]
-) -> Real:
-    if rule.threshold == "mixture":
-        return mixture_threshold(family, *pair, arms=arms, delta=rule.delta, spread=rule.constant)
-    if rule.threshold == "heuristic":
-        return heuristic_threshold(family, pulls=time, delta=rule.delta)
-    return paper_threshold(
-        family, pulls=time, arms=arms, delta=rule.delta, alpha=rule.alpha, constant=rule.constant
-    )
-
-
-def _only(allowed: list[bool]) -> tuple[Real, ...]:
-    return tuple(mpmath.mp.zero if ok else mpmath.inf for ok in allowed)
-
-
-def _tracking_shortfalls(
-    family: PreciseFamily, weights: tuple[Real, ...], counts: tuple[int, ...], time: int
-) -> tuple[Real, ...]:
-    """Scores that agree to the family's digits are tied: rounding w* = 1/3 must not part them."""
-    bits = family.accuracy.bits
-    scores = [
-        mpmath.fsub(weight, mpmath.fdiv(count, time, prec=bits), prec=bits)
-        for weight, count in zip(weights, counts, strict=True)
-    ]
-    top, noise = max(scores), mpmath.ldexp(1, 4 - bits)
-    gaps = [mpmath.fsub(top, score, prec=bits) for score in scores]
-    return tuple(gap if gap > noise else mpmath.mp.zero for gap in gaps)
-
-
 def _checked_arms(arms: int) -> int:
     return whole_number("the number of arms", arms, 2, MAX_ARMS)
 
@@ -259,12 +140,3 @@ def _checked_constant(name: str, constant: object) -> Exact:
     if sign_of(exact - 1) < 0:
         raise InputError(f"{name} bounds a ratio and its inverse, so it cannot be {constant}")
     return exact
-
-
-def _checked_reward(family: PreciseFamily, reward: object) -> Exact:
-    """A float stands for the value of f that rounds to it."""
-    exact = to_exact(reward)
-    for value, rounded in zip(family.model.exact_f, family.model.float_f, strict=True):
-        if exact == value or (isinstance(reward, float) and reward == rounded):
-            return value
-    raise InputError(f"the reward {reward} is not a value of f")

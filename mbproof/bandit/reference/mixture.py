@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from math import inf
+from typing import NamedTuple
 
 from flint import arb, ctx
 
@@ -33,27 +34,14 @@ _LEAP = 16  # a panel whose mass Simpson's rule misses by this factor is split u
 Edge = Fraction | float  # θ times the width of the mean range; a float only if infinite
 
 
-@dataclass(frozen=True)
-class PathClass:
-    """All paths from `start` to `end` whose rewards sum to `total`.
+class MixtureMartingale(NamedTuple):
+    """W_n over all its `outcomes`, which are the possible starts, ends and sums of rewards.
 
-    `martingale` is W_n on them, and `floor` is exp(n D(μ̂‖μ) − r(n, μ̂)): W_n ≥ floor/Γ.
+    Its mean from each start is 1, and its least ratio to exp(n D(μ̂‖μ) − r(n, μ̂)) at least 1/Γ.
     """
 
-    start: int
-    end: int
-    total: Exact
-    probability: Real
-    martingale: Real
-    floor: Real
-
-
-@dataclass(frozen=True)
-class MixtureMartingale:
-    """The law of W_n: its mean from each start (1), and the least W_n/floor (at least 1/Γ)."""
-
-    outcomes: tuple[PathClass, ...]
-    means: tuple[Real, ...]
+    outcomes: int
+    means: list[Real]
     least_ratio: Real
 
 
@@ -68,26 +56,22 @@ def mixture_martingale(family: PreciseFamily, theta: object, count: int) -> Mixt
     """Enumerate every outcome of `count` transitions under P_θ, with W_n from its definition."""
     count, exact = checked_count(count), family.exact_theta(theta)
     mixture, enclosures, size = mixture_of(family), family.enclosures, family.model.size
-    keys = list(_outcome_law(family, exact, count))
 
     def enclose() -> list[arb]:
         law, tilt = _outcome_law(family, exact, count), enclosures.at(exact)
         right = tilt.vectors[1]
-        rows, means, least = [], [arb(0)] * size, arb.pos_inf()
+        means, least = [arb(0)] * size, arb.pos_inf()
         for (start, end, total), probability in law.items():
             mean = family.exact_mean(total / count)
             ratio = (count * tilt.log_perron - tilt.theta * to_ball(total)).exp()
             value = ratio * right[start] / right[end] * mixture.integral(count, mean, start, end)
             exponent = count * enclosures.divergence(mean, tilt) - mixture.penalty(count, mean)
-            rows += [probability, value, exponent.exp()]
             means[start] += probability * value
             least = least.min(value / exponent.exp())
-        return [least, *means, *rows]
+        return [least, *means]
 
-    least, *numbers = family.accuracy.refine(enclose)
-    rows = numbers[size:]
-    outcomes = (PathClass(*key, *rows[3 * i : 3 * i + 3]) for i, key in enumerate(keys))
-    return MixtureMartingale(tuple(outcomes), tuple(numbers[:size]), least)
+    least, *means = family.accuracy.refine(enclose)
+    return MixtureMartingale(len(_outcome_law(family, exact, count)), means, least)
 
 
 def checked_count(count: object, least: int = 1) -> int:

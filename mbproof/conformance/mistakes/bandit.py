@@ -141,7 +141,7 @@ def _exploring(least: Formula, ref: Oracle, _: str, arms: int, history: History)
     """The next arm if exploration is forced while some N is under `least(t, K)`."""
     state = ref.state(arms, history)
     if state.leader is None or min(state.counts) < least(len(history), arms):
-        return list(state.acceptable_arms())
+        return state.neglected
     return ref.tracked_arms(state, len(history))
 
 
@@ -158,10 +158,11 @@ for _flag, _why, _least in (
 
 @_mistake("greatest_weight", "next_arm", "the argmax of w*, not of w* − N/t")
 def _greatest_weight(ref: Oracle, _: str, arms: int, history: History) -> list[int]:
-    state = ref.state(arms, history, "tracking")
-    if state.phase != "tracking":
-        return list(state.acceptable_arms())
-    return [arm for arm in range(arms) if state.weights[arm] > max(state.weights) - 1e-6]
+    state = ref.state(arms, history)
+    if state.explores:
+        return state.neglected
+    weights = ref("weights", state.means)
+    return [arm for arm in range(arms) if weights[arm] > max(weights) - 1e-6]
 
 
 @_mistake("arms_from_one", "next_arm answer", "arms numbered from 1; if so, declare first_arm=1")

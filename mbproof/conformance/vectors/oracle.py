@@ -88,22 +88,20 @@ class Oracle:
         settings = {"delta": delta, "alpha": alpha, "constant": constant}
         return float(reference.paper_threshold(self.family, pulls=pulls, arms=arms, **settings))
 
-    def state(self, arms: int, history: History, sampling: str = "uniform") -> reference.Decision:
-        """The counts, means and Z after a history. Only "tracking" solves for w*."""
+    def state(self, arms: int, history: History) -> reference.State:
+        """The counts, means and Z after a history."""
         counted = self.conventions["first_reward"] == "counted"
-        return _state(self.family, arms, tuple(map(tuple, history)), counted, sampling)
+        return _state(self.family, arms, tuple(map(tuple, history)), counted)
 
     def next_arm(self, arms: int, history: History) -> list[int]:
-        state = self.state(arms, history, "tracking")
-        if state.phase != "tracking":
-            return list(state.acceptable_arms())
-        return self.tracked_arms(state, len(history))
+        state = self.state(arms, history)
+        return state.neglected if state.explores else self.tracked_arms(state, len(history))
 
-    def tracked_arms(self, state: reference.Decision, time: int) -> list[int]:
+    def tracked_arms(self, state: reference.State, time: int) -> list[int]:
         """Those with nearly the greatest w* − N/t, whether or not t includes the coming pull."""
         if state.means.count(max(state.means)) > 1:
             return list(range(len(state.means)))  # the paper leaves w* undefined
-        weights = np.array(state.weights or self("weights", state.means), float)
+        weights = self("weights", state.means)
         scores = weights - np.array(state.counts) / np.array([[time], [time + 1]])
         near_top = scores > scores.max(axis=1, keepdims=True) - TRACKING_MARGIN
         return [int(arm) for arm in np.flatnonzero(near_top.any(axis=0))]
@@ -114,7 +112,7 @@ class Oracle:
         history: History,
         *settings: float,
         statistic: Callable[..., float] | None = None,
-        rivals: Callable[[reference.Decision, list[int]], list[int]] = lambda _, every: every,
+        rivals: Callable[[reference.State, list[int]], list[int]] = lambda _, every: every,
     ) -> list[int | None]:
         """A known mistake replaces `statistic`, or narrows the `rivals` that must be beaten."""
         state = self.state(arms, history)
@@ -142,7 +140,7 @@ class Oracle:
         return math.exp(max(float(np.ptp(first - second)) for first in logs for second in logs))
 
 
-def pair_of(state: reference.Decision, rival: int) -> tuple[Any, ...]:
+def pair_of(state: reference.State, rival: int) -> tuple[Any, ...]:
     """The arguments of Z for the leader against this rival."""
     leader = state.leader or 0
     return state.counts[leader], state.means[leader], state.counts[rival], state.means[rival]
@@ -172,9 +170,7 @@ def _rough_family(model: Model) -> PreciseFamily:
 
 
 @lru_cache(256)
-def _state(
-    family: PreciseFamily, arms: int, history: History, counted: bool, sampling: Any
-) -> reference.Decision:
+def _state(family: PreciseFamily, arms: int, history: History, counted: bool) -> reference.State:
     model = family.model
     exact = dict(zip(model.float_f.tolist(), model.exact_f, strict=True))
     rewards: list[list[float]] = [[] for _ in range(arms)]
@@ -184,5 +180,4 @@ def _state(
     totals = [
         sum((own.count(value) * exact[value] for value in set(own)), Fraction()) for own in kept
     ]
-    rule = reference.Rule(0.5, threshold="heuristic", sampling=sampling, count_first_reward=counted)
-    return reference.decide_from_totals(family, [len(own) for own in rewards], totals, rule)
+    return reference.state_of(family, [len(own) for own in rewards], totals, counted)

@@ -184,7 +184,7 @@ def mixture_martingale(case: Case) -> Judgement:
 
     n = 1 + bisect_right(range(2, 8 + 12 * case.thorough), _OUTCOMES * case.effort, key=outcomes)
     law = reference.mixture_martingale(PreciseFamily(model, _INTEGRAL_DIGITS), theta, n)
-    scope = f"over all {len(law.outcomes):,} outcomes at θ = {theta} and n = {n}"
+    scope = f"over all {law.outcomes:,} outcomes at θ = {theta} and n = {n}"
     error = 10.0 ** (2 - _INTEGRAL_DIGITS)
     for state, mean in zip(model.states, law.means, strict=True):
         if not abs(float(mean) - 1) <= error:
