@@ -13,6 +13,7 @@ import polars
 from benchmarks.timing import Row
 
 ROWS = 10_000_000
+ISO = "%Y-%m-%d %H:%M:%S"
 BEST = ["-m", "mbproof", "best", "log.csv", "--f", "up=1,down=0"]
 # Linux's ru_maxrss starts from the parent's, so a small parent must stand in between.
 _MEASURE = (
@@ -22,16 +23,16 @@ _MEASURE = (
 )
 
 
-def write_log(path: Path, rows: int, times: str | None) -> None:
-    """Four sticky channels, polled in turn once a second. `times` is a format of strftime's."""
+def write_log(path: Path, rows: int, times: str | None, arms: int = 4) -> None:
+    """Sticky channels, polled in turn once a second. `times` is a format of strftime's."""
     random = np.random.default_rng(0)
-    switches = random.random((rows // 4, 4)) < [0.1, 0.15, 0.2, 0.25]
+    switches = random.random((rows // arms, arms)) < np.linspace(0.1, 0.25, arms)
     states = (switches.cumsum(axis=0) % 2).ravel()
     columns = {
-        "channel": polars.Series(["north", "south", "east", "west"]).gather(np.arange(rows) % 4),
+        "channel": polars.Series([f"link{k}" for k in range(arms)]).gather(np.arange(rows) % arms),
         "status": polars.Series(["down", "up"]).gather(states),
     }
-    seconds = 1_700_000_000 + np.arange(rows) // 4
+    seconds = 1_700_000_000 + np.arange(rows) // arms
     if times:
         stamps = seconds if times == "%s" else (seconds * 1000).astype("datetime64[ms]")
         columns = {"time": polars.Series(stamps)} | columns
@@ -52,17 +53,22 @@ def measure(folder: Path, arguments: list[str], repeats: int) -> tuple[float, fl
 
 def rows() -> Iterator[Row]:
     pandas = ["-c", "import pandas; pandas.read_csv('log.csv')"]
-    kinds = {"no times": None, "ISO times": "%Y-%m-%d %H:%M:%S", "seconds since 1970": "%s"}
+    kinds = {
+        "4 arms, no times": (None, 4),
+        "4 arms, ISO times": (ISO, 4),
+        "4 arms, seconds since 1970": ("%s", 4),
+        "100 arms, ISO times": (ISO, 100),
+    }
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for kind, times in kinds.items():
-            write_log(folder / "log.csv", ROWS, times)
+        for kind, (times, arms) in kinds.items():
+            write_log(folder / "log.csv", ROWS, times, arms)
             ours, theirs = measure(folder, BEST, 2), measure(folder, pandas, 2)
             task, baseline = f"`best`, {ROWS:,} rows, {kind}", "`pandas.read_csv` alone"
             yield Row(task, baseline, ours[0], theirs[0], 1 / 2)
             yield Row(f"{task}: peak memory", baseline, ours[1], theirs[1], 1, in_bytes=True)
-        write_log(folder / "log.csv", 3_000, kinds["ISO times"])
+        write_log(folder / "log.csv", 3_000, ISO)
         evaluate = measure(folder, ["-m", "mbproof", "eval", "three_state", "--theta", "1/2"], 7)[0]
         yield Row("`best`, 3,000 rows", "`eval`", measure(folder, BEST, 7)[0], evaluate, 2 / 3)
-        fit = [*["-m", "mbproof", "fit", "log.csv", "--only", "north"]]
+        fit = ["-m", "mbproof", "fit", "log.csv", "--only", "link0"]
         yield Row("`fit`, 3,000 rows", "`eval`", measure(folder, fit, 7)[0], evaluate, 0)
