@@ -16,7 +16,7 @@ from mbproof.exact.means import derive_mean_formulas, prove_mean_formulas
 from mbproof.exact.proofs import prove
 from mbproof.exact.ring import Expr, TiltedMatrix
 from mbproof.exact.text.listing import Listing, listing_of
-from mbproof.exact.text.page import Page
+from mbproof.exact.text.page import SUMMARY_WIDTH, Page
 from mbproof.model import Member, Model, model_of
 from mbproof.model.member import THETA_METHODS
 from mbproof.model.numbers import (
@@ -533,7 +533,7 @@ class ExactFamily(Described):
 
     def describe(self) -> list[Block]:
         """The main formulas, each after the names that it uses."""
-        return Page(self.listing, self.formulas).summary()
+        return Page(self.listing, self.formulas, SUMMARY_WIDTH).summary()
 
 
 def _least_and_greatest(numbers: list[Expr]) -> list[Expr]:

@@ -103,17 +103,19 @@ def _factored(ring: Ring, key: _Hashable, symbols: tuple[Expr, ...]) -> Expr:
     written = []
     for factor, multiplicity in factors:
         # 1 − p, not p − 1; but ρ − 1 + p.
-        if factor.degrees()[0] == 0 and _lowest_coefficient(ring, factor) < 0:
+        if _first_coefficient(ring, factor) < 0:
             factor, content = -factor, content * (-1) ** multiplicity
         written.append(collected(ring, factor, symbols) ** multiplicity)
     return product(to_rational(content), *written)
 
 
-def _lowest_coefficient(ring: Ring, polynomial: Poly) -> Any:
-    def degrees(term: Any) -> tuple[int, int]:
-        return sum(term[0][: ring.varying]), sum(term[0])
+def _first_coefficient(ring: Ring, polynomial: Poly) -> Any:
+    """As it is printed: powers of the root fall, and all others rise."""
 
-    return min(polynomial.terms(), key=degrees)[1]
+    def place(term: Any) -> tuple[int, int, int]:
+        return -term[0][0], sum(term[0][: ring.varying]), sum(term[0])
+
+    return min(polynomial.terms(), key=place)[1]
 
 
 def collected(ring: Ring, polynomial: Poly, symbols: Sequence[Expr] | None = None) -> Expr:

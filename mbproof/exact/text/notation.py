@@ -119,7 +119,9 @@ class Notation(Printer):
                 size = _Decimal(decimal)
         if size == 1 and len(top) == 1 and top[0].is_Add and not (bottom or in_sum):
             return self(top[0])
-        is_plain = len(top) <= 1 and not any(factor.has(self.tilt.root) for factor in top)
+        is_plain = len(top) <= 1 and not any(
+            factor.has(self.tilt.root, sympy.log) for factor in top
+        )
         is_tall = not in_sum and is_plain and (size.p == 1 or not top)
         if not bottom and (size.q == 1 or not (self.is_small or is_tall)):
             number = [self.number(size)] * (size != 1 or not top)

@@ -20,6 +20,7 @@ Line = tuple[Math, Math]
 
 # Nobody reads a formula past these sizes. Widths are in digits, and a line holds 69.
 _MAX_WIDTH = 1000
+SUMMARY_WIDTH = 160
 _LONG_NUMBER = re.compile(r"\d{46}")
 _FRACTION = re.compile(r"\d+/\d+")
 _MAX_ENTRIES = 40
@@ -58,7 +59,8 @@ def table_width(rows: list[list[Any]]) -> float:
 class Typist:
     """Writes a model's values and formulas as `Math`."""
 
-    def __init__(self, tilt: TiltedMatrix) -> None:
+    def __init__(self, tilt: TiltedMatrix, longest: int = _MAX_WIDTH) -> None:
+        self.longest = longest
         self.tilt, self.text, self.latex = tilt, Printer(tilt), Notation(tilt)
 
     def math(self, value: Any) -> Math:
@@ -80,7 +82,7 @@ class Typist:
             return None
         written = nested(self.math, value)
         sizes = (set_width(entry.latex) for entry in leaves(written))
-        if max(sizes) > _MAX_WIDTH or any(_LONG_NUMBER.search(e.plain) for e in leaves(written)):
+        if max(sizes) > self.longest or any(_LONG_NUMBER.search(e.plain) for e in leaves(written)):
             return None
         if not isinstance(value, list):
             return [(left, _equal_to(written))]
@@ -117,8 +119,8 @@ class Typist:
 class Page(Typist):
     """Sets formulas in turn, each after the definitions that it is the first to need."""
 
-    def __init__(self, listing: Listing, formulas: Formulas) -> None:
-        super().__init__(listing.tilt)
+    def __init__(self, listing: Listing, formulas: Formulas, longest: int = _MAX_WIDTH) -> None:
+        super().__init__(listing.tilt, longest)
         self.listing, self.formulas = listing, formulas
         chi = self.tilt.name("chi").name
         self.partials = {name for name in listing.definitions if name.name.startswith(f"{chi}_")}
@@ -157,13 +159,8 @@ class Page(Typist):
             return self._blocks(equations)
         if all(self.lines(*equation) for equation in equations):
             equations += zip(sides, self.vectors, strict=True)
-        words = (
-            sides[0],
-            " and ",
-            sides[1],
-            " are right and left eigenvectors of the tilted matrix.",
-        )
-        return [Paragraph(words), *self._blocks(equations)]
+        words = ("The tilted matrix has the right and left eigenvectors ", sides[0], " and ")
+        return [Paragraph((*words, sides[1], ".")), *self._blocks(equations)]
 
     def show(self, *keys: str, define: bool = True) -> list[Block]:
         blocks: list[Block] = []
