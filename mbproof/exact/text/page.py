@@ -159,6 +159,8 @@ class Page(Typist):
             return self._blocks(equations)
         if all(self.lines(*equation) for equation in equations):
             equations += zip(sides, self.vectors, strict=True)
+        else:  # some of the entries would be of no use without the others
+            equations = [(name, None) for name, _ in equations]
         words = ("The tilted matrix has the right and left eigenvectors ", sides[0], " and ")
         return [Paragraph((*words, sides[1], ".")), *self._blocks(equations)]
 
