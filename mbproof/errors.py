@@ -5,7 +5,16 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Its message is one line that names the cause and what to do about it."""
+    """The input cannot be used. The message names the cause and what to do about it.
+
+    Examples
+    --------
+    >>> try:
+    ...     Model([[0.5, 0.5], [0.5, 0.5]], f=[0, 1, 2])
+    ... except InputError as error:
+    ...     print(error)
+    f has 3 rewards for 2 states; give one each
+    """
 
 
 class PointedError(InputError):

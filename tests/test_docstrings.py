@@ -1,4 +1,4 @@
-"""Every public name has a NumPy-style docstring, whose examples run."""
+"""Every public name, and every result that one returns, has a NumPy-style docstring that runs."""
 
 import doctest
 import inspect
@@ -8,11 +8,7 @@ from functools import cached_property
 
 import pytest
 
-import mbproof
-from mbproof import strategies
-from mbproof.conformance import testing
-
-PUBLIC = {name: getattr(mbproof, name) for name in mbproof.__all__}
+from docs.public_names import MODULES, NAMES, members_with_examples, results_of
 
 
 def defined_in(module):
@@ -37,10 +33,16 @@ def members_of(owner, kind):
     }
 
 
-DOCUMENTED = PUBLIC | defined_in(testing) | defined_in(strategies)
+DOCUMENTED = dict(NAMES)
+for module in MODULES:
+    DOCUMENTED |= defined_in(module)
 for owner, kind in list(DOCUMENTED.items()):
     if inspect.isclass(kind):
         DOCUMENTED |= members_of(owner, kind)
+for result in (result for value in NAMES.values() for result in results_of(value)):
+    DOCUMENTED[result.__name__] = result
+    for name, member in members_with_examples(result).items():
+        DOCUMENTED[f"{result.__name__}.{name}"] = member
 
 
 def arguments_of(value):
@@ -74,6 +76,6 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
     """They run in an empty folder, as after `from mbproof import *`."""
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc(DOCUMENTED[name]) or ""
-    examples = doctest.DocTestParser().get_doctest(text, dict(PUBLIC), name, None, 0)
+    examples = doctest.DocTestParser().get_doctest(text, dict(NAMES), name, None, 0)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert runner.run(examples).failed == 0

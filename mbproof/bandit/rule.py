@@ -111,7 +111,9 @@ THRESHOLDS[INTERVALS] = Threshold()
 
 @dataclass(frozen=True)
 class Rule:
-    """Stop when the leader's Z against every rival passes max(0, `scale` · β), where β is
+    """A sampling rule with a threshold, as `make_rule` returns it.
+
+    A run stops when the leader's Z against every rival passes max(0, `scale` · β), where β is
 
     - "paper": 2 log(B t^α/δ), with B = 2αKC²/(α − 1) and C = `constant`;
     - "mixture": log((K − 1)/δ) + 2 log Γ + r(N_a, μ̂_a) + r(N_b, μ̂_b), with Γ = `spread`;
@@ -122,6 +124,21 @@ class Rule:
 
     `make_rule` supplies a model's constants. Others may be given here, to study what too low a
     threshold does; the guarantee needs C ≥ C*, a true bound on Γ, and `scale` ≥ 1.
+
+    Attributes
+    ----------
+    delta, threshold, alpha, sampling
+        As for `make_rule`.
+    constant, spread : float or None
+        Upper bounds on C* and Γ, where the threshold needs them.
+    scale : float
+        A factor on β.
+
+    Examples
+    --------
+    >>> from dataclasses import replace
+    >>> replace(make_rule(load("two_state"), 0.1), scale=0.5).why_unproved(load("two_state"))
+    'the threshold is scaled by 0.5'
     """
 
     delta: float

@@ -43,6 +43,7 @@ class TailBound(Described):
         Rounded up and down; None if the bound does not apply.
     degree : int
         0 for every bound but type counting.
+    applies : bool
     why_not : str or None
         The hypothesis that fails, if one does.
 

@@ -39,6 +39,14 @@ class Simulation(Described):
         w* and T* at the true means.
     why_unproved : str or None
         None if the rule's error is proved to be at most δ.
+    runs, errors, undecided : int
+        How many runs finished, named a wrong arm, and reached `max_pulls`.
+    mean_stopping_time, standard_error : float
+        NaN if any run is undecided.
+    shares : array
+        Each arm's share of all the pulls, to set against `weights`.
+    asymptotic_bound : float
+        T* log(1/δ), which E τ cannot beat as δ → 0. It is no sample budget.
 
     Examples
     --------
@@ -80,7 +88,23 @@ class Simulation(Described):
         return int(np.sum(self.means[named] < self.means.max()))
 
     def error_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """Clopper and Pearson's exact interval for the chance of a wrong answer within the cap."""
+        """Clopper and Pearson's exact interval for the chance of a wrong answer within the cap.
+
+        Parameters
+        ----------
+        confidence : float
+            The level of the interval.
+
+        Returns
+        -------
+        lower, upper : float
+
+        Examples
+        --------
+        >>> lower, upper = simulate(load("two_state"), [0.7, 0.4], runs=20).error_interval(0.99)
+        >>> lower, round(upper, 3)
+        (0.0, 0.233)
+        """
         from scipy.special import betaincinv
 
         wrong, others, tail = self.errors, self.runs - self.errors, (1 - confidence) / 2
@@ -102,7 +126,24 @@ class Simulation(Described):
         return float(self.stopping_times.std(ddof=1)) / math.sqrt(self.runs)
 
     def quantile(self, level: float) -> float:
-        """The least time by which that share of the runs had stopped; inf if they had not."""
+        """The least time by which a given share of the runs had stopped.
+
+        Parameters
+        ----------
+        level : float
+            That share, from 0 to 1.
+
+        Returns
+        -------
+        float
+            It is infinite if too many runs are undecided.
+
+        Examples
+        --------
+        >>> found = simulate(load("two_state"), [0.7, 0.4], runs=20)
+        >>> found.quantile(1) == max(found.stopping_times.tolist())
+        True
+        """
         times = np.where(self.answers == UNDECIDED, np.inf, self.stopping_times)
         return float(np.quantile(times, level, method="inverted_cdf")) if self.runs else math.nan
 

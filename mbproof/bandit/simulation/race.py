@@ -23,7 +23,25 @@ _NOTHING = Math("-", r"\text{--}")
 
 
 class Race(tuple[Simulation, ...], Described):
-    """A `Simulation` for each rule, all on the same rewards. Each is compared with the first."""
+    """A `Simulation` for each rule, all on the same rewards. Each is compared with the first.
+
+    It is a tuple, and prints as the tables of `mbproof simulate`.
+
+    Attributes
+    ----------
+    labels : list of str
+        A name for each rule.
+    figure
+        `figure.image("png")` gives the bytes of the command's figure; "pdf" and "svg" work too.
+
+    Examples
+    --------
+    >>> model = load("two_state")
+    >>> rules = [make_rule(model, 0.1, threshold=name) for name in ("paper", "mixture")]
+    >>> paper, mixture = race = simulate_rules(model, rules, means=[0.7, 0.4], runs=20)
+    >>> race.labels, mixture.difference(paper).upper < 0
+    (['tracking+paper', 'tracking+mixture'], True)
+    """
 
     __slots__ = ()
 

@@ -22,6 +22,9 @@ class TailEnclosure(Enclosure):
     ----------
     lower, upper : mpmath.mpf
         Rigorous ends, which carry all their digits whatever `mp.dps` is.
+    midpoint : mpmath.mpf
+    digits : int
+        How many significant digits the ends share, up to a unit in the last.
 
     Examples
     --------

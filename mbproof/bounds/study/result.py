@@ -82,10 +82,17 @@ class Study(Described):
     stationary_mean : mpmath.mpf
     bounds : dict of TailBound
     plan : Plan or None
-        Given if δ was.
+        Given if δ was. Its `steps` are the fewest that are proved to be enough. `by_bound` has the
+        n for each bound, and `by_tail` that for the tail itself, which may be None.
     tail : Fraction, TailEnclosure or None
         The tail after `n` steps, unless `why_no_tail` gives a reason.
     why_no_tail : str or None
+
+    Examples
+    --------
+    >>> study = study_tail(load("two_state"), mean="4/5", n=10, delta=1e-6)
+    >>> study.tail, study.plan.by_bound["sharp"]
+    (Fraction(4192479, 78125000), 93)
     """
 
     model: Model

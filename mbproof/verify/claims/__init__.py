@@ -77,6 +77,22 @@ class Verification(Described):
     """The findings on one model; `verification["theorem-2"]` is that claim's.
 
     Printing it, or showing it in a notebook, gives the summary that `mbproof verify` prints.
+
+    Attributes
+    ----------
+    findings : tuple
+        For each claim its `name`, `statement`, `origin`, `verdict`, `evidence` and `tightness`.
+        `about` names the chain where that is not `model`, and some have a `table` of numbers.
+    passed : bool
+        Whether nothing is refuted but the known misstatements. Some claims may be undecided.
+    model, thorough, seed
+        What was asked.
+
+    Examples
+    --------
+    >>> found = verify_claims(load("two_state"), "explicit-constant")
+    >>> found.passed, str(found["explicit-constant"].verdict)
+    (True, 'proved')
     """
 
     model: Model
@@ -135,9 +151,8 @@ def verify_claims(
     Returns
     -------
     Verification
-        Its `findings` each have a `name`, `statement`, `verdict` and `evidence`, and `about` names
-        the chain where that is not `model`. Index it by a claim's name. `passed` is true if
-        nothing is refuted but the known misstatements.
+        Its `findings` each have a `name`, `statement`, `verdict` and `evidence`. Index it by a
+        claim's name. `passed` is true if nothing is refuted but the known misstatements.
 
     Examples
     --------
