@@ -33,7 +33,11 @@ _INSTANCES = (
 
 @dataclass(frozen=True)
 class Question:
-    """A case without its expected value. `label` stands for the arguments in the id."""
+    """A case without its expected value. `label` stands for the arguments in the id.
+
+    A `lenient` one allows more error, for code that takes a second difference as the variance,
+    or that reaches an end of the mean range by stopping just short of it.
+    """
 
     method: str
     args: tuple[Any, ...]
@@ -41,6 +45,7 @@ class Question:
     flags: tuple[str, ...] = ()
     when: Mapping[str, Sequence[str]] = field(default_factory=dict)
     label: str = ""
+    lenient: bool = False
 
     def id(self, model_name: str) -> str:
         label = self.label or ",".join(_label(value) for value in self.args)
@@ -112,7 +117,8 @@ def unrounded_questions(model: Model) -> Iterator[Question]:
     """Arguments as a run meets them. Neighbours, alike to five places, expose a rounded cache."""
     scale = Scale(model)
     thetas = [scale.mild_theta(tilt, 7) for tilt in (0.7319123, 0.7319144, -1.618237)]
-    yield from (Question(method, (theta,)) for method in _OF_THETA for theta in thetas)
+    for method in _OF_THETA:
+        yield from (Question(method, (theta,), lenient=method == "variance") for theta in thetas)
     yield from (
         Question("kl_rate", pair) for pair in ((thetas[0], thetas[2]), (thetas[2], thetas[1]))
     )
@@ -123,7 +129,7 @@ def unrounded_questions(model: Model) -> Iterator[Question]:
     if model.meets_conditions:  # every run begins with means at the ends
         ends, flags = scale.means(0, 1), ("end_of_range",)
         for pair in ((ends[0], means[0]), (ends[1], means[0]), (ends[0], ends[0])):
-            yield Question("kl_mean", pair, flags=flags)
+            yield Question("kl_mean", pair, flags=flags, lenient=True)
 
 
 def extreme_family_questions(model: Model) -> Iterator[Question]:
@@ -150,7 +156,9 @@ def extreme_family_questions(model: Model) -> Iterator[Question]:
 
 
 def _allocations(level: str, flags: tuple[str, ...], means: list[float]) -> Iterator[Question]:
-    yield from (Question(m, (means,), level, flags) for m in ("weights", "characteristic_time"))
+    lenient = level == "ordinary" and "end_of_range" in flags
+    for method in ("weights", "characteristic_time"):
+        yield Question(method, (means,), level, flags, lenient=lenient)
 
 
 def bandit_questions(model: Model) -> Iterator[Question]:
@@ -246,7 +254,7 @@ def builtin_models() -> Iterator[tuple[Model, str, tuple[str, ...]]]:
     # Its rewards are negative, two states share the greatest, and the float mean of three equal
     # rewards falls outside the range.
     counts = [[5, 2, 3, 1], [1, 4, 2, 6], [3, 7, 1, 2], [2, 1, 8, 6]]
-    yield _model("uneven", counts, [-0.35, -1.6, -0.35, -1.05]), "family start", ()
+    yield _model("uneven", counts, [-0.35, -1.6, -0.35, -1.05]), "unrounded start", ()
     yield load("four_state"), "family", ()
     yield load("land_of_oz"), "family", ()
     yield _model("equal_rows", [[2, 3, 5]] * 3), "family", ()

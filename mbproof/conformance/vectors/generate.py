@@ -42,8 +42,7 @@ _RELATIVE = {
 # small result as a difference of larger ones.
 _FLOOR = 1e-12
 _WIDEST_VECTOR = 1e150
-# Plain code reaches an end of the mean range by stopping just short of it.
-_LOOSER_AT_ENDS = 10
+_LENIENCE = 10
 # The Bernoulli cases have every scene, so the other built-in models take one in this many.
 _STRIDE = 5
 
@@ -93,8 +92,8 @@ def _questions(
     groups: list[Iterable[Question]] = [catalogue.special_questions(part) for part in parts]
     if "family" in parts:
         groups.append(catalogue.family_questions(model))
-        if not flags and catalogue.Scale(model).varies:
-            groups.append(catalogue.unrounded_questions(model))
+    if {"family", "unrounded"} & set(parts) and not flags and catalogue.Scale(model).varies:
+        groups.append(catalogue.unrounded_questions(model))
     if "extremes" in parts:
         groups.append(catalogue.extreme_family_questions(model))
     if "start" in parts:
@@ -185,8 +184,8 @@ def _case(model: Model, raw: RawModel, question: Question) -> Case | None:
         if not 1 / _WIDEST_VECTOR < expected.min() <= expected.max() < _WIDEST_VECTOR:
             return None
     relative = _RELATIVE.get(method, _DIRECT)
-    if question.level == "ordinary" and "end_of_range" in question.flags and method != "statistic":
-        relative = float(number_text(relative * _LOOSER_AT_ENDS))
+    if question.lenient:
+        relative = float(number_text(relative * _LENIENCE))
     absolute = _absolute(model, question, np.ravel(expected), relative)
     expected = np.asarray(expected).tolist()
     case = replace(case, check=check, expected=expected, relative=relative, absolute=absolute)
