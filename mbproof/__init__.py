@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mbproof.audit.auditing import audit_trace as audit_trace
     from mbproof.bandit.allocation import Allocation as Allocation
     from mbproof.bandit.allocation import optimal_allocation as optimal_allocation
+    from mbproof.bandit.best_arm import BestArm as BestArm
     from mbproof.bandit.live import TrackAndStop as TrackAndStop
     from mbproof.bandit.rule import make_rule as make_rule
     from mbproof.bandit.simulation import simulate as simulate
@@ -42,6 +43,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Allocation": "bandit.allocation",
+    "BestArm": "bandit.best_arm",
     "Check": "report.verdict",
     "Comparison": "inference.comparison.result",
     "ExactFamily": "exact",

@@ -77,11 +77,6 @@ def _test_fit(run: Run) -> tuple[Fit | None, Check]:
     elif fit.misfit:
         where = f" The first impossible step is pull {impossible:,}." if impossible else ""
         verdict, evidence = Verdict.REFUTED, f"A{fit.misfit[1:]}.{where} {MISFIT_CAUSES}"
-    elif fit.unmoved:
-        verdict = Verdict.UNDECIDED
-        evidence = (
-            f"No misfit is found, but arm {fit.unmoved[0]} never moved, so it may be stickier."
-        )
     else:
         verdict = Verdict.EVIDENCE
         evidence = (

@@ -9,16 +9,14 @@ import numpy as np
 from mbproof.bandit.compiling import Floats, Integers, Memory, Record, Records, compiled, inlined
 from mbproof.bandit.functions import OwnSampling, OwnThreshold, fill, view_memory
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
-from mbproof.bandit.rule import INTERVALS, MAX_ARMS, Rule, is_function, name_of
+from mbproof.bandit.rule import MAX_ARMS, Rule, is_function, name_of
 from mbproof.bandit.table import table_of
-from mbproof.errors import InputError, whole_number
+from mbproof.errors import whole_number
 from mbproof.model import Model
 
 
 def parts_of(known: Any, rule: Rule, arms: int, live: bool = False) -> Parts:
     """The stopping and sampling rules that `rule` names, to run on the part `known`."""
-    if rule.threshold == INTERVALS:
-        raise InputError('the threshold "intervals" needs no family; its live run is `BestArm`')
     if is_function(rule.threshold):
         stopping: Part = OwnThreshold(rule, known, live)
     else:

@@ -14,21 +14,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from mbproof.bandit.headers import ChainHeader, Header
 from mbproof.bandit.rule import MAX_PULLS
 from mbproof.bandit.stopping.guards import Conclusion
-from mbproof.bandit.trace import Header, cap_line, ending_line, read_trace, require_arm
+from mbproof.bandit.trace import cap_line, ending_line, read_trace, require_arm
 from mbproof.errors import InputError, whole_number
 from mbproof.files.appending import Appender
 
 T = TypeVar("T")
-_LEVELS = 1 << 16  # a pull is kept as arm · _LEVELS + level
+LEVELS = 1 << 16  # a pull is kept as arm · LEVELS + level
 
 
 class LiveRun(ABC):
     """A kind of run calls `_begin`, supplies the abstract methods, and reads through `_current`."""
 
     @abstractmethod
-    def _reset(self, header: Header) -> None:
+    def _reset(self, header: Header | ChainHeader) -> None:
         """Set up all that depends on the pulls, as it stands before the first."""
 
     @abstractmethod
@@ -47,7 +48,7 @@ class LiveRun(ABC):
     def _conclude(self) -> Conclusion:
         """What may be said of a run that ends here, by its rule or at its cap."""
 
-    def _begin(self, header: Header, trace: str | Path | None = None) -> None:
+    def _begin(self, header: Header | ChainHeader, trace: str | Path | None = None) -> None:
         self._reset(header)
         self._header, self._cap = header, _cap(header.max_pulls)
         self._formats = header.pull_formats()
@@ -104,8 +105,10 @@ class LiveRun(ABC):
         run._begin(replace(log.header, rule=rule))
         run._cap = _cap(log.max_pulls if max_pulls is None else max_pulls)
         pulls = zip(log.arms, log.levels, strict=True)
-        run._pulls.extend(arm * _LEVELS + level for arm, level in pulls)
+        run._pulls.extend(arm * LEVELS + level for arm, level in pulls)
         run._replay()
+        if log.outcome == "answered" and run._conclusion is None:  # see `_is_last`
+            run._conclusion = run._conclude()
         ended = run._conclusion
         if log.outcome == "answered" and (ended is None or ended.best_arm != log.answer):
             raise InputError(
@@ -145,7 +148,7 @@ class LiveRun(ABC):
         return self.conclusion is not None
 
     @property
-    def best_arm(self) -> int | None:
+    def best_arm(self) -> Any:
         """The answer: None until done, and if the run ended without one.
 
         Examples
@@ -219,7 +222,7 @@ class LiveRun(ABC):
                 self._pending = time, arm, level
                 if self._trace is not None:
                     self._trace.append(self._formats[level] % (time, arm))
-                self._pulls.append(arm * _LEVELS + level)
+                self._pulls.append(arm * LEVELS + level)
                 if self._count(arm, level) or time >= self._cap:
                     self._conclusion = self._conclude()
                     self._end_trace()
@@ -252,7 +255,7 @@ class LiveRun(ABC):
             header = replace(self._header, max_pulls=None if self._cap == MAX_PULLS else self._cap)
             text = bytearray(header.line())
             for time, pull in enumerate(self._pulls, 1):
-                text += self._formats[pull % _LEVELS] % (time, pull // _LEVELS)
+                text += self._formats[pull % LEVELS] % (time, pull // LEVELS)
             trace = Appender(path)
             trace.append(bytes(text))
             self._trace = trace
@@ -270,6 +273,14 @@ class LiveRun(ABC):
                 self._settle_pending()
             if self._trace is not None:
                 self._trace.close()
+
+    def _is_last(self, time: int) -> bool:
+        """Whether no recorded pull follows this one.
+
+        Intervals may stop a run only then. When they are looked at rests on rounding, so a trace
+        from another machine or release may go on past a look, or answer between two.
+        """
+        return time == len(self._pulls)
 
     def _current(self, read: Callable[[], T]) -> T:
         """Read something that depends on the pulls, with none of them half counted."""
@@ -290,7 +301,7 @@ class LiveRun(ABC):
             time, arm, level = self._pending
             line = self._formats[level] % (time, arm)
             if len(self._pulls) < time and self._trace.was_written(line):
-                self._pulls.append(arm * _LEVELS + level)
+                self._pulls.append(arm * LEVELS + level)
 
     def _recover(self) -> None:
         with self._mutex:
@@ -316,7 +327,7 @@ class LiveRun(ABC):
                     f"the trace goes on past pull {time}, where its rule ends the run; "
                     "`mbproof audit` explains such a log"
                 )
-            over = self._count(pull // _LEVELS, pull % _LEVELS)
+            over = self._count(pull // LEVELS, pull % LEVELS)
         if over or len(self._pulls) >= self._cap:
             self._conclusion = self._conclude()
 

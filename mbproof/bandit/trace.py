@@ -1,6 +1,5 @@
 """A run's trace: JSON Lines with a header, a line a pull, and a last line on how it ended."""
 
-import dataclasses
 import io
 import json
 import os
@@ -12,49 +11,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mbproof.bandit.arms.rewards import Rewards
-from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Rule, real_number
+from mbproof.bandit.headers import ChainHeader, Header, read_cap, read_header, require_known
+from mbproof.bandit.rule import MAX_PULLS
 from mbproof.bandit.stopping.guards import OUTCOMES, Conclusion
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.appending import Position
 from mbproof.files.text import Source, without_repeats
-from mbproof.model import Model
-from mbproof.model.numbers import exact_text
 
-FORMAT = "mbproof-trace"
-VERSION = 1
 MAX_LINE = 64_000_000  # characters; the header holds the model
 # The start of a line and no more; a crash of the machine can leave zero bytes instead.
 _CUT_SHORT = re.compile(r"\{(.*[^}\r\n])?|\x00+")
 # A pull as we write it, which needs no JSON parser.
 _PLAIN_PULL = re.compile(r'\{"t": ([1-9][0-9]{0,9}), ("arm": [^{}]{,80})\}\r?\n')
 _JSON = json.JSONDecoder(object_pairs_hook=without_repeats)
-_RULE_NUMBERS = ("delta", "alpha", "constant", "spread", "scale")
-
-
-@dataclass(frozen=True)
-class Header:
-    """What a run is set up with. The lines of its pulls are written and read through it."""
-
-    model: Model
-    arms: int
-    rule: Rule
-    max_pulls: int | None
-
-    def line(self) -> bytes:
-        chain = {
-            "name": self.model.name,
-            "states": self.model.states,
-            "P": [[exact_text(entry) for entry in row] for row in self.model.exact_P],
-            "f": [exact_text(reward) for reward in self.model.exact_f],
-        }
-        entry = {"format": FORMAT, "version": VERSION, "model": chain, "arms": self.arms}
-        return _line(entry | {"rule": self.rule.to_dict(), "max_pulls": self.max_pulls})
-
-    def pull_formats(self) -> list[bytes]:
-        """For each level of reward, a pull's line with %d for its time and its arm."""
-        rewards = (repr(value).removesuffix(".0") for value in Rewards(self.model).values)
-        return [f'{{"t": %d, "arm": %d, "reward": {reward}}}\n'.encode() for reward in rewards]
 
 
 def ending_line(conclusion: Conclusion) -> bytes:
@@ -72,18 +41,18 @@ def _line(entry: dict[str, Any]) -> bytes:
 
 @dataclass
 class Trace:
-    """Pull t is of arm `arms[t − 1]`, and its reward has level `levels[t − 1]` (see `Rewards`).
+    """Pull t is of arm `arms[t − 1]`, and shows `levels[t − 1]`, which the header explains.
 
     `outcome` and `answer` are the last line's, if it ends the run, and `max_pulls` is the latest
     cap. `torn` is what a writer that was killed left of a line; it counts for nothing.
     """
 
-    header: Header
+    header: Header | ChainHeader
     max_pulls: int | None
     arms: "array[int]" = field(default_factory=lambda: array("H"))
     levels: "array[int]" = field(default_factory=lambda: array("H"))
     outcome: str | None = None
-    answer: int | None = None
+    answer: Any = None  # an arm, or a tuple of them
     torn: str = ""
     position: Position | None = None
 
@@ -116,7 +85,7 @@ def parse_trace(source: Source) -> Trace:
 
 
 def _parse(lines: Iterable[str]) -> Trace:
-    trace = rewards = None
+    trace = None
     known: dict[str, tuple[int, int]] = {}  # the arm and level of each pull's text seen before
     for number, line in enumerate(lines, 1):
         plain = _PLAIN_PULL.fullmatch(line)
@@ -125,16 +94,16 @@ def _parse(lines: Iterable[str]) -> Trace:
                 _add_pull(trace, int(plain[1]), *known[plain[2]])
                 continue
             entry = _JSON.decode(line)
-            if trace is None or rewards is None:
-                header = _read_header(entry)
-                trace, rewards = Trace(header, header.max_pulls), Rewards(header.model)
+            if trace is None:
+                header = read_header(entry)
+                trace = Trace(header, header.max_pulls)
             elif "outcome" in entry:
                 _add_outcome(trace, entry)
             elif "format" in entry:
                 raise InputError("a second header begins here; keep each run in its own file")
             else:
-                _require_known(entry, "a pull", "t", "arm", "reward")
-                pull = require_arm(entry["arm"], trace.header.arms), rewards.level(entry["reward"])
+                require_known(entry, "a pull", "t", "arm", header.observed)
+                pull = require_arm(entry["arm"], header.arms), header.level(entry[header.observed])
                 _add_pull(trace, whole_number("t", entry["t"], 0, MAX_PULLS), *pull)
                 if plain:
                     known[plain[2]] = pull
@@ -174,12 +143,14 @@ def _add_pull(trace: Trace, time: int, arm: int, level: int) -> None:
 
 def _add_outcome(trace: Trace, entry: dict[str, Any]) -> None:
     fields = ("outcome", "answer", "statement", "assumptions", "max_pulls")
-    _require_known(entry, "an outcome", *fields)
+    require_known(entry, "an outcome", *fields)
     outcome, answer = entry["outcome"], entry.get("answer")
     if outcome not in OUTCOMES:
         raise InputError(f"the outcome must be one of {', '.join(OUTCOMES)}, not {quoted(outcome)}")
     if trace.outcome == "answered":
         raise InputError("another outcome follows the answer, which ends a run")
+    if outcome == "unconfirmed" and getattr(trace.header, "trust_generator", True):
+        raise InputError('the outcome is "unconfirmed", but this run has nothing to confirm')
     if outcome == "answered" and answer is None:
         raise InputError('the outcome is "answered", but no answer is given')
     if outcome != "answered" and answer is not None:
@@ -187,42 +158,12 @@ def _add_outcome(trace: Trace, entry: dict[str, Any]) -> None:
     if "max_pulls" in entry:
         if outcome != "undecided":
             raise InputError("only an undecided run can be given a new max_pulls")
-        trace.max_pulls, outcome = _read_cap(entry["max_pulls"]), None
+        trace.max_pulls, outcome = read_cap(entry["max_pulls"]), None
     trace.outcome = outcome
-    trace.answer = None if answer is None else require_arm(answer, trace.header.arms)
-
-
-def _read_header(entry: Any) -> Header:
-    if entry.get("format") != FORMAT:
-        raise InputError(f'a trace begins with a header that has "format": "{FORMAT}"')
-    if entry["version"] != VERSION or entry["version"] is True:
-        raise InputError(
-            f"this release reads trace version {VERSION}, not {entry['version']!r:.20}"
-        )
-    chain, settings = entry["model"], entry["rule"]
-    _require_known(entry, "the header", "format", "version", "model", "arms", "rule", "max_pulls")
-    _require_known(chain, "the model", "P", "f", "name", "states")
-    _require_known(settings, "the rule", *(item.name for item in dataclasses.fields(Rule)))
-    stated: dict[str, Any] = {
-        name: real_number(name, value) if name in _RULE_NUMBERS else value
-        for name, value in settings.items()
-        if value is not None
-    }
-    return Header(
-        Model(chain["P"], chain["f"], states=chain.get("states"), name=chain.get("name", "model")),
-        whole_number("the number of arms", entry["arms"], 2, MAX_ARMS),
-        Rule(stated.pop("delta"), **stated),
-        _read_cap(entry.get("max_pulls")),
-    )
-
-
-def _read_cap(cap: Any) -> int | None:
-    return None if cap is None else whole_number("max_pulls", cap, 1, MAX_PULLS)
-
-
-def _require_known(entry: dict[str, Any], what: str, *fields: str) -> None:
-    for name in entry.keys() - fields:
-        raise InputError(f"{what} has no field {quoted(name)}, only {', '.join(fields)}")
+    if isinstance(answer, list) and isinstance(trace.header, ChainHeader):
+        trace.answer = tuple(require_arm(arm, trace.header.arms) for arm in answer)
+    else:
+        trace.answer = None if answer is None else require_arm(answer, trace.header.arms)
 
 
 def require_arm(arm: Any, arms: int) -> int:

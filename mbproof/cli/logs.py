@@ -111,8 +111,7 @@ def _reward(state: str, text: str) -> Fraction | float:
 
 
 def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
-    import numpy as np
-
+    from mbproof.bandit.headers import ChainHeader, trajectories
     from mbproof.bandit.trace import parse_trace
     from mbproof.files.logs import Log, Reading, chosen_arms
     from mbproof.files.logs.states import MAX_STATES
@@ -122,14 +121,21 @@ def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
     if replace(reading, only=None, rested=False) != Reading():
         raise InputError(f"{source.name} is a trace, which needs no options on columns or times")
     trace = parse_trace(source)
-    rewards, remarks = _states_of_trace(trace.header.model)
+    header, names = trace.header, chosen_arms([*map(str, range(trace.header.arms))], reading.only)
+    if isinstance(header, ChainHeader):
+        rewards = dict(
+            zip(map(str, header.chain.states), map(str, header.chain.rewards), strict=True)
+        )
+        remarks, rested = [], header.rested
+    else:
+        (rewards, remarks), rested = _states_of_trace(header.model), True
     if len(rewards) > MAX_STATES:
         raise InputError(f"the trace's {len(rewards)} states are past the limit of {MAX_STATES}")
-    names = chosen_arms([*map(str, range(trace.header.arms))], reading.only)
-    pulls = {name: np.flatnonzero(np.asarray(trace.arms) == int(name)) for name in names}
-    arms = {name: np.asarray(trace.levels)[at].astype(np.int8) for name, at in pulls.items()}
-    read = f"Read a trace of {len(trace.arms):,} pulls. An arm moves only when it is pulled."
-    return Log(arms, rewards, [read, *remarks], lambda arm, at: f"pull {pulls[arm][at] + 1:,}")
+    codes, times = trajectories(header, trace.arms, trace.levels)
+    moves = "only when it is pulled" if rested else "while others are pulled"
+    read = f"Read a trace of {len(trace.arms):,} pulls. An arm moves {moves}."
+    arms = {name: codes[int(name)] for name in names}
+    return Log(arms, rewards, [read, *remarks], lambda arm, at: f"pull {times[int(arm)][at]:,}")
 
 
 def _states_of_trace(model: "Model") -> tuple[dict[str, str], list[str]]:

@@ -58,7 +58,7 @@ def reach(scaled: float, arm: Record) -> float:
 
 @helper
 def find_pair(known: Memory, run: Record) -> None:
-    """The weakest of the `top` arms by estimate is the leader, and the strongest other blocks it."""
+    """The leader is the weakest of the `top` estimates, and its rival the strongest other."""
     _, _, top, epsilon, _, _, arms, ranking, plans = known
     for start in range(1, len(arms)):  # an insertion sort, as few arms have moved
         place, moved = start, ranking[start]
@@ -79,7 +79,7 @@ def find_pair(known: Memory, run: Record) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Unknown(Part):
-    """It observes the index of a state, or the number of states for a gap. No step may be forbidden.
+    """It observes a state's index, or the number of states for a gap. Steps must be allowed.
 
     Unless `rested`, an arm moves while others are pulled, so only consecutive pulls make a step.
     """

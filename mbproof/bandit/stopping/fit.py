@@ -22,16 +22,11 @@ FALSE_ALARMS = 1e-3
 
 @dataclass(frozen=True)
 class Fit:
-    """`log_evidence` is against the family, an entry an arm; `misfit` says why it is rejected.
-
-    `unmoved` lists the arms seen in one state only. Such an arm may be far stickier than the family
-    allows and yet look just like a member whose mean is near an end.
-    """
+    """`log_evidence` is against the family, an entry an arm; `misfit` says why it is rejected."""
 
     log_evidence: tuple[float, ...]
     log_limit: float
     misfit: str | None
-    unmoved: tuple[int | str, ...]
 
 
 class FitTest:
@@ -71,8 +66,7 @@ class FitTest:
         limit = math.log(len(evidence) / FALSE_ALARMS)
         worst = int(np.argmax(evidence))
         misfit = self._explain(worst, evidence[worst]) if evidence[worst] > limit else None
-        unmoved = [arm for arm, steps in enumerate(self._steps) if all(x == y for x, y in steps)]
-        return Fit(evidence, limit, misfit, tuple(self._names[arm] for arm in unmoved))
+        return Fit(evidence, limit, misfit)
 
     def _log_evidence(self, arm: int) -> float:
         steps = self._steps[arm]

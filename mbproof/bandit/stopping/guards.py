@@ -1,26 +1,29 @@
 """Checks run before reporting an answer about real data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from mbproof.bandit.rule import Rule
 from mbproof.bandit.stopping.fit import FALSE_ALARMS, Fit
 from mbproof.errors import InputError
+from mbproof.inference.comparison.result import Comparison
 from mbproof.model import Model
 from mbproof.report.numbers import number
 
-OUTCOMES = ("answered", "undecided", "misfit")
+OUTCOMES = ("answered", "undecided", "misfit", "unconfirmed")
 MISFIT_CAUSES = "Either the generator is wrong, or rewards are missing or out of order."
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    """How a run ended: `outcome` is "answered", "undecided" (at its cap) or "misfit".
+    """How a run ended: `outcome` is "answered", "undecided" (at its cap), "misfit" (the data refute
+    an assumption) or "unconfirmed" (Track-and-Stop named an arm, but the intervals do not).
 
     `guaranteed` says whether the error is proved to be at most δ, given the `assumptions`.
     """
 
     outcome: str
-    best_arm: int | None
+    best_arm: Any  # an arm, a tuple of the top few, or None
     pulls: int
     statement: str
     guaranteed: bool = False
@@ -61,6 +64,45 @@ def conclude(
     return Conclusion("answered", answer, pulls, statement, not unproved, assumptions, fit)
 
 
+def conclude_from(comparison: Comparison, pulls: int, rested: bool = True) -> Conclusion:
+    """What may be said on the strength of the intervals alone."""
+    found, goal, best = comparison.to_dict(), comparison.goal, comparison.best
+    if best is None:
+        is_open = comparison.status == "undecided"
+        lead = f"{'Undecided' if is_open else 'No answer'} after {pulls:,} pulls."
+        statement = " ".join([lead, *found["notes"]])
+        return Conclusion("undecided" if is_open else "misfit", None, pulls, statement)
+    extreme = "lowest" if goal.minimize else "highest"
+    claim = f"Arm {best} has the {extreme} mean"
+    if goal.top > 1:
+        claim = f"Arms {', '.join(map(str, best))} have the {extreme} means"
+    if goal.epsilon:
+        claim += f", to within {number(goal.epsilon)}"
+    risk = f"The intervals err with probability at most {number(comparison.delta)}."
+    statement = " ".join([f"{claim}, after {pulls:,} pulls.", risk, *found["notes"]])
+    assumptions = (
+        *(text[0].lower() + text[1:].rstrip(".") for text in found["assumptions"]),
+        "the arms are independent" + ", and an arm moves only when pulled" * bool(rested),
+        "every pull was reported, once and in order, and chosen before it was seen",
+    )
+    return Conclusion("answered", best, pulls, statement, True, assumptions)
+
+
+def confirm(claimed: Conclusion, stop: int, comparison: Comparison) -> Conclusion:
+    """The answer that Track-and-Stop reached after `stop` pulls, if the intervals give it too."""
+    found = conclude_from(comparison, claimed.pulls)
+    if found.best_arm == claimed.best_arm:
+        return replace(found, fit=claimed.fit)
+    reason = " ".join(comparison.to_dict()["notes"])
+    if found.best_arm is not None:
+        reason = f"They show arm {found.best_arm} to be the best."
+    statement = (
+        f"Unconfirmed after {claimed.pulls:,} pulls. The rule named arm {claimed.best_arm} after "
+        f"{stop:,}, but the intervals, which need no generator, do not. {reason}"
+    )
+    return Conclusion("unconfirmed", None, claimed.pulls, statement, fit=claimed.fit)
+
+
 def assumptions_of(model: Model, fit: Fit | None) -> tuple[str, ...]:
     """What the guarantee of an answer rests on."""
     return (
@@ -74,12 +116,6 @@ def assumptions_of(model: Model, fit: Fit | None) -> tuple[str, ...]:
 def _how_tested(fit: Fit | None) -> str:
     if fit is None:
         return "not tested, since the rewards do not identify the states"
-    if fit.unmoved:
-        arms = ", ".join(map(str, fit.unmoved[:5])) + (", …" if fit.unmoved[5:] else "")
-        return (
-            f"in doubt: the state of arm{'s' * (len(fit.unmoved) > 1)} {arms} never changed, which "
-            "is also how an arm looks that is stickier than the family, and no test can tell"
-        )
     return (
         f"a test with false alarms under {number(FALSE_ALARMS)} found no misfit, "
         "though a short run can hide one"

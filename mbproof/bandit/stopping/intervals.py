@@ -9,6 +9,7 @@ from mbproof.bandit.compiling import Memory, Record, Records, inlined
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
 from mbproof.bandit.sampling.blocks import Sampling
 from mbproof.inference.assumptions import split_delta
+from mbproof.inference.chain import Bounds
 
 _LOOK = np.dtype([("due", np.int64), ("separation", np.float64)])
 _FIRST_LOOK = 32  # pulls for each arm
@@ -44,9 +45,12 @@ class Stopping(Part):
         self.consult_all([loop])
 
     def consult_all(self, loops: Sequence[Loop]) -> None:
-        chain, goal = self.known.chain, self.known.goal
         counts = np.array([loop.known[-4] for loop in loops])
-        lower, upper, estimate, is_empty = chain.bounds(counts, self.delta)
+        self.act_on(loops, self.known.chain.bounds(counts, self.delta))
+
+    def act_on(self, loops: Sequence[Loop], bounds: Bounds) -> None:
+        """Set each loop's answer, and start its forecasts afresh from its row of intervals."""
+        goal, (lower, upper, estimate, is_empty) = self.known.goal, bounds
         decision = goal.decide(lower, upper, estimate)
         stops = decision.is_settled | is_empty.any(axis=-1)
         answers = np.where(stops, decision.chosen.argmax(axis=-1), NO_ARM)
