@@ -28,7 +28,9 @@ DELTA = 1e-3
 def logged(model: Model, means: list[float], pulls: int, stem: Path) -> Pairs:
     """Writes one run as a trace and as a CSV file."""
     trace = stem.with_suffix(".jsonl")
-    run = TrackAndStop(Family(model), len(means), DELTA, max_pulls=pulls, trace=trace)
+    run = TrackAndStop(
+        Family(model), len(means), DELTA, trust_generator=True, max_pulls=pulls, trace=trace
+    )
     play(run, arms_of(members(model, means), f=model.float_f))
     lines = map(json.loads, trace.read_text().splitlines()[1:-1])
     pairs = [(line["arm"], line["reward"]) for line in lines]

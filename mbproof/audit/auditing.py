@@ -10,15 +10,25 @@ from typing import Any
 import numpy as np
 
 from mbproof.audit.evidence import weigh
+from mbproof.audit.intervals import audit_best_arm
 from mbproof.audit.log import Log, LogReader, is_trace
 from mbproof.audit.records import Audit, arm_states
-from mbproof.audit.replay import Choice, Informational
+from mbproof.audit.replay import Choice, Informational, Replay
 from mbproof.audit.run import Run
 from mbproof.audit.sampling import judge_sampling
 from mbproof.audit.stopping import judge_constant, judge_extra_pull, judge_stopping
-from mbproof.bandit.rule import CONSTANTS, MAX_ARMS, Rule, constant_bound, real_number
+from mbproof.bandit.headers import ChainHeader, Header
+from mbproof.bandit.rule import (
+    CONSTANTS,
+    INTERVALS,
+    MAX_ARMS,
+    Rule,
+    constant_bound,
+    is_function,
+    real_number,
+)
 from mbproof.bandit.stopping.guards import require_stated_generator
-from mbproof.bandit.trace import read_trace
+from mbproof.bandit.trace import Trace, read_trace
 from mbproof.bounds.sharp import constants
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.text import split_sheet
@@ -27,7 +37,7 @@ from mbproof.progress import Progress
 from mbproof.report.verdict import Check, Verdict
 
 DEFAULT_MARGIN = 1e-6
-_ENDINGS = {"answered": "stopped", "undecided": "undecided", "misfit": "misfit", None: "open"}
+_ENDINGS = {"answered": "stopped", None: "open"}
 
 
 def audit_trace(
@@ -106,9 +116,14 @@ def audit_trace(
     if path is not None and is_trace(path):
         if count_first_reward or first_arm or columns:
             raise InputError("--count-first-reward, --first-arm and --columns are not for traces")
-        run = _traced_run(path, family, settings, arms, margin)
-        if unfinished and run.ending == "stopped":
+        trace = read_trace(path)
+        if unfinished and trace.outcome == "answered":
             raise InputError(f"{path} records an answer; drop --unfinished")
+        if isinstance(trace.header, ChainHeader):
+            if family or settings or arms or answer is not None:
+                raise InputError(f"{path} is a trace of BestArm, with its own settings; give none")
+            return audit_best_arm(trace, trace.header)
+        run = _traced_run(path, trace, family, settings, arms, margin)
     else:
         if path is not None and path != "-" and not split_sheet(path)[0].exists():
             raise InputError(f"there is no file {path}; the log comes first, and then the model")
@@ -137,7 +152,7 @@ def _with_answer(run: Run, stated: Any) -> Run:
     """The answer is the one that the file records or the user states, and they must agree."""
     log = run.log
     answers = {log.arm(label) for label in (log.answer, stated) if label is not None}
-    if len(answers) > 1 or (answers and run.ending in ("undecided", "misfit")):
+    if len(answers) > 1 or (answers and run.ending not in ("stopped", "open")):
         recorded = "no answer" if log.answer is None else f"the answer {log.answer}"
         raise InputError(f"the log records {recorded}; drop --answer")
     if log.unread and not answers:
@@ -163,6 +178,8 @@ def _stated_rule(model: Model, settings: dict[str, Any]) -> Rule:
     for name, owner in (("constant", "paper"), ("alpha", "paper"), ("spread", "mixture")):
         if name in settings and threshold != owner:
             raise InputError(f"--{name} belongs to the {owner} threshold, not the {threshold} one")
+    if threshold == INTERVALS:
+        raise InputError("a plain log is compared by its intervals with `mbproof best`")
     if threshold == "informational":
         return Informational(**settings)
     found = constants(model)
@@ -171,10 +188,15 @@ def _stated_rule(model: Model, settings: dict[str, Any]) -> Rule:
 
 
 def _traced_run(
-    path: str, model: Model | None, settings: dict[str, Any], arms: int | None, margin: float
+    path: str,
+    trace: Trace,
+    model: Model | None,
+    settings: dict[str, Any],
+    arms: int | None,
+    margin: float,
 ) -> Run:
-    trace = read_trace(path)
     header = trace.header
+    assert isinstance(header, Header)
     if model is not None and not (
         np.array_equal(model.float_P, header.model.float_P)
         and np.array_equal(model.float_f, header.model.float_f)
@@ -194,12 +216,25 @@ def _traced_run(
     is_pull = "tarmreward".startswith("".join(re.findall("[a-zA-Z]{2,}|[tar]", trace.torn)))
     pulls = np.array(trace.arms, np.uint16), np.array(trace.levels, np.uint16)
     log = Log(tuple(range(header.arms)), *pulls, trace.answer, None if is_pull else trace.torn)
-    ending = _ENDINGS[trace.outcome]
-    return Run(header.model, log, header.rule, ending, margin)
+    ending = _ENDINGS.get(trace.outcome, str(trace.outcome))
+    return Run(header.model, log, header.rule, ending, margin, confirms=not header.trust_generator)
 
 
-def _audit(run: Run, progress: Progress | None) -> Audit:
-    replay, labels, stopped = run.replay(progress=progress), run.log.labels, run.ending == "stopped"
+def _until_stop(run: Run, replay: Replay) -> tuple[Run, Replay]:
+    """The part of a run that its rule governs. While it confirms, any sampling is valid."""
+    if not run.confirms:
+        return run, replay
+    if is_function(run.rule.threshold) or not replay.excess.any():
+        return replace(run, ending="stopped") if run.ending == "unconfirmed" else run, replay
+    stop = int(np.argmax(replay.excess > 0)) + 1
+    log = replace(run.log, arms=run.log.arms[:stop], levels=run.log.levels[:stop])
+    run = replace(run, log=log, ending="stopped")
+    return run, replay if stop == replay.time else run.replay()
+
+
+def _audit(whole: Run, progress: Progress | None) -> Audit:
+    at_end, labels = whole.replay(progress=progress), whole.log.labels
+    (run, replay), stopped = _until_stop(whole, at_end), whole.ending == "stopped"
     stopping, wrong = judge_stopping(run, replay), np.flatnonzero(replay.choices >= Choice.INITIAL)
     pulls = replay.time
     if (stopping.departure or pulls - 1 in wrong[:1]) and (extra := judge_extra_pull(run, replay)):
@@ -216,12 +251,17 @@ def _audit(run: Run, progress: Progress | None) -> Audit:
     if run.rule.threshold == "informational":
         proved = run.is_iid and run.count_first_reward and len(set(run.model.exact_f)) == 2
     sound = all(check.verdict != Verdict.REFUTED for check in checks[1:])
-    evidence = weigh(run, replay, proved and stopped and sound)
-    if run.ending == "misfit" and evidence.fit.verdict != Verdict.REFUTED:
+    evidence = weigh(whole, at_end, proved and stopped and sound)
+    if whole.ending == "misfit" and evidence.fit.verdict != Verdict.REFUTED:
         raise InputError('the trace ends with the outcome "misfit", but its pulls fit the model')
     # At any one time the rule decides whether to stop before it chooses an arm.
     departures = [found.departure for found in (stopping, sampling) if found.departure]
     hints = sampling.hints + stopping.hints
+    if replay.time < at_end.time:
+        hints += (
+            f"The rule stops after pull {replay.time:,}. The later pulls seek to confirm its "
+            "answer, which is valid under any sampling, so they are not replayed.",
+        )
     follows = stopping.verdict == Verdict.CHECKED and not departures
     if evidence.justified.verdict == Verdict.REFUTED and follows and not proved:
         hints += (
@@ -229,17 +269,17 @@ def _audit(run: Run, progress: Progress | None) -> Audit:
             "may stop before the data justify the answer.",
         )
     return Audit(
-        pulls=replay.time,
+        pulls=at_end.time,
         rule=run.rule,
         stopped=stopped,
         departure=min(departures, key=lambda departure: departure.time, default=None),
         wrong_pulls=int(np.count_nonzero(wrong < pulls)) if sampling.departure else 0,
         constants=stopping.constants,
         answer=None if evidence.answer is None else labels[evidence.answer],
-        justified=evidence.justified.verdict == Verdict.CHECKED,
+        justified=bool(evidence.assumptions),
         least_delta=evidence.least_delta,
-        arms=arm_states(replay.state(), labels),
-        checks=(*checks, evidence.fit, evidence.justified),
+        arms=arm_states(at_end.state(), labels),
+        checks=(*checks, evidence.intervals, evidence.fit, evidence.justified),
         hints=hints,
         assumptions=evidence.assumptions,
     )

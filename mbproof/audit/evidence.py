@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mbproof.audit.intervals import intervals_check, judge_intervals
 from mbproof.audit.replay import Replay
 from mbproof.audit.run import Run
+from mbproof.bandit.comparing import compare_pulls
+from mbproof.bandit.headers import Header
 from mbproof.bandit.stopping.fit import FALSE_ALARMS, Fit, FitTest
-from mbproof.bandit.stopping.guards import MISFIT_CAUSES, assumptions_of
+from mbproof.bandit.stopping.guards import MISFIT_CAUSES, assumptions_of, conclude_from
 from mbproof.bounds.sharp import constants
 from mbproof.report.numbers import number
 from mbproof.report.verdict import Check, Verdict
@@ -24,6 +27,7 @@ class Evidence(NamedTuple):
     least_delta: float
     fit: Check
     justified: Check
+    intervals: Check
     assumptions: tuple[str, ...]
 
 
@@ -61,11 +65,30 @@ def weigh(run: Run, replay: Replay, stop_is_sound: bool) -> Evidence:
         elif stop_is_sound:
             verdict = Verdict.UNDECIDED
             evidence += " The run's own threshold is passed, which suffices if fixed in advance."
+    intervals, assumptions = _without_generator(run, answer if run.ending == "stopped" else None)
+    if verdict == Verdict.REFUTED and assumptions:
+        verdict = Verdict.UNDECIDED
+        evidence += " The intervals suffice, as the run was set up to wait for them."
     subject = "an answer" if answer is None else run.name(answer)
     statement = f"The data justify {subject} at δ = {number(delta)}"
-    assumptions = assumptions_of(run.model, fit) if verdict == Verdict.CHECKED else ()
+    if verdict == Verdict.CHECKED and not assumptions and intervals.verdict != Verdict.REFUTED:
+        assumptions = assumptions_of(run.model, fit)
     justified = Check("justified", statement, verdict, evidence)
-    return Evidence(answer, least_delta, fit_check, justified, assumptions)
+    return Evidence(answer, least_delta, fit_check, justified, intervals, assumptions)
+
+
+def _without_generator(run: Run, answer: int | None) -> tuple[Check, tuple[str, ...]]:
+    """With what the answer assumes, if the run waited for the intervals and they give it."""
+    log, header = run.log, Header(run.model, len(run.log.labels), run.rule, None, True)
+    name = None if answer is None else log.labels[answer]
+    if reason := header.why_unconfirmable:
+        evidence = f"{reason.capitalize()}."
+        return intervals_check(name, run.rule.delta, Verdict.NOT_APPLICABLE, evidence), ()
+    comparison = compare_pulls(header.without_generator(), log.arms, log.levels, log.labels)
+    check = judge_intervals(comparison, name, run.confirms)
+    if run.confirms and name is not None and check.verdict == Verdict.CHECKED:
+        return check, conclude_from(comparison, len(log.arms)).assumptions
+    return check, ()
 
 
 def _test_fit(run: Run) -> tuple[Fit | None, Check]:

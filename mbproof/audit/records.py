@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 from mbproof.audit.log import Label
 from mbproof.bandit.decider import State
-from mbproof.bandit.rule import Rule
+from mbproof.bandit.rule import INTERVALS, Rule
 from mbproof.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from mbproof.report.described import Described
 from mbproof.report.numbers import number
@@ -75,11 +75,11 @@ class Audit(Described):
     justified : bool
         Whether the data show `answer` to be the best arm at δ, given the `assumptions`.
     least_delta : float
-        The least δ at which they do, and 1 if there is none.
+        The least δ at which they do given the generator, and 1 if there is none.
     arms : tuple of ArmState
         Each arm at the end of the log.
     checks : tuple of Check
-        The verdicts on sampling, stopping, a stated constant, the fit, and the answer.
+        The verdicts on sampling, stopping, a stated constant, the intervals, the fit and the answer.
     hints : tuple of str
         Known mistakes or settings that would explain a departure.
     assumptions : tuple of str
@@ -152,13 +152,17 @@ class Audit(Described):
             for arm, *values in map(astuple, arms[:_MOST_ARMS_SHOWN])
         ]
         shown = f", for the first {len(rows)} arms" * (len(arms) > len(rows))
+        width = 3 if rule.threshold == INTERVALS else None
+        shown += "" if width else " (Z and β are the leader's against each)"
+        columns = ("arm", "N", "mean", "w*", "w* − N/t", "Z", "β")
         blocks += [
-            Paragraph(f"After t = {time:,} pulls{shown} (Z and β are the leader's against each):"),
-            Table(("arm", "N", "mean", "w*", "w* − N/t", "Z", "β"), rows),
+            Paragraph(f"After t = {time:,} pulls{shown}:"),
+            Table(columns[:width], [row[:width] for row in rows]),
             *map(Paragraph, self.hints),
         ]
         if self.assumptions:
-            blocks.append(Paragraph(f"Arm {self.answer} is justified on the assumptions that:"))
+            subject = "The answer" if isinstance(self.answer, tuple) else f"Arm {self.answer}"
+            blocks.append(Paragraph(f"{subject} is justified on the assumptions that:"))
         return [*blocks, Bullets(self.assumptions), Paragraph(self._outcome())]
 
     def _named(self, verdict: Verdict) -> list[str]:

@@ -26,9 +26,10 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """`ending` is "stopped", "undecided" (at its cap), "misfit" or "open" (the log just ends).
+    """`ending` is "stopped", "undecided" (at its cap), "misfit", "unconfirmed" or "open".
 
     Unless `stated`, the rule's C or Γ is the least valid one. `own` runs use mbproof's bound on r.
+    A run that `confirms` goes on after its rule stops, until the intervals agree.
     """
 
     model: Model
@@ -40,6 +41,7 @@ class Run:
     own: bool = True
     count_first_reward: bool = False
     answer: int | None = None
+    confirms: bool = False
 
     @property
     def is_iid(self) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from mbproof.audit.replay import Choice, Replay
 from mbproof.audit.run import FIRST_LOOK, Finding, Run
+from mbproof.bandit.rule import is_function
 from mbproof.report.numbers import number
 from mbproof.report.verdict import Verdict
 
@@ -17,6 +18,8 @@ def judge_sampling(run: Run, replay: Replay, pulls: int) -> Finding:
     if run.rule.sampling not in ("tracking", "uniform"):
         evidence = "Only tracking and uniform sampling are replayed; the guarantee holds under any."
         return Finding(Verdict.NOT_APPLICABLE, evidence)
+    if run.confirms and is_function(run.rule.threshold):
+        return Finding(Verdict.NOT_APPLICABLE, "The log does not say when confirming began.")
     wrong = np.flatnonzero(replay.choices[:pulls] >= Choice.INITIAL)
     if not len(wrong):
         return Finding(

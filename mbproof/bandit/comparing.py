@@ -1,8 +1,9 @@
 """The rule of `BestArm`, live: the loop on intervals, and then the tests of `compare_arms`."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,21 @@ from mbproof.inference.comparison.outlook import ends_of
 from mbproof.inference.comparison.result import Comparison
 
 
+def compare_pulls(
+    header: ChainHeader, arms: Any, levels: Any, names: Sequence[Hashable] = ()
+) -> Comparison:
+    """`compare_arms` on a run's pulls. The arms go by their `names`, or else by their numbers."""
+    names, (codes, times) = names or range(header.arms), trajectories(header, arms, levels)
+    return compare_codes(
+        dict(zip(names, codes, strict=True)),
+        header.chain,
+        header.rule.delta,
+        header.goal,
+        raise_order=header.raise_order,
+        place=lambda name, at: f"pull {times[names.index(name)][at]:,}",
+    )
+
+
 class Comparer(Stopping):
     """A stopping rule that keeps its run's pulls, so as to test the arms before it stops."""
 
@@ -29,7 +45,7 @@ class Comparer(Stopping):
         super().__init__(known, header.rule.delta)
         self.header, self._arms, self._levels = header, array("H", arms), array("H", levels)
         self._compared: tuple[int, Comparison] | None = None
-        self._has_raised_order = False
+        self._has_raised_order, self._quiet_until = False, 0
 
     @cached_property
     def loop(self) -> LiveLoop:
@@ -42,29 +58,25 @@ class Comparer(Stopping):
         return loop
 
     def observe(self, arm: int, level: int) -> bool:
-        """Count a pull, and say whether the comparison has been found decided or refuted."""
+        """Count a pull, and say whether a look now finds the comparison decided or refuted."""
         loop = self.loop
         self._arms.append(arm)
         self._levels.append(level)
         loop.observe(arm, level)
-        return loop.answer is not None
+        if loop.answer is None:
+            return False
+        # A trace from elsewhere may go on past this stop, and must not be tested at every block.
+        loop.run["answer"], self._quiet_until = NO_ARM, loop.time + loop.time // 4
+        return True
 
     def compare(self) -> Comparison:
         if self._compared is None or self._compared[0] != len(self._arms):
-            header = self.header
-            codes, times = trajectories(header, self._arms, self._levels)
-            comparison = compare_codes(
-                dict(enumerate(codes)),
-                header.chain,
-                header.rule.delta,
-                header.goal,
-                raise_order=header.raise_order,
-                place=lambda arm, at: f"pull {times[arm][at]:,}",
-            )
-            self._compared = len(self._arms), comparison
+            self._compared = len(self._arms), compare_pulls(self.header, self._arms, self._levels)
         return self._compared[1]
 
     def consult(self, memory: Memory, loop: Loop) -> None:
+        if loop.run["time"] < self._quiet_until:
+            return
         # The loop counts steps at the first order only, so its intervals cannot serve a higher one.
         if not self._has_raised_order:
             super().consult(memory, loop)

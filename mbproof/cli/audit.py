@@ -94,7 +94,8 @@ def command(
     if model is None and os.path.isfile(trace):  # a pipe can be read only once
         from mbproof.bandit.trace import read_trace
 
-        terminal.remark(states_and_rewards(read_trace(trace, most_lines=100).header.model))
+        if traced := getattr(read_trace(trace, most_lines=100).header, "model", None):
+            terminal.remark(states_and_rewards(traced))
     if as_json:
         terminal.print_json(_document(audit))
     else:

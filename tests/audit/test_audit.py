@@ -106,7 +106,9 @@ def test_any_constant_from_the_sharp_one_up_is_valid(tmp_path):
     model = Model([[0.5, 0.001, 0.499], [0.3, 0.4, 0.3], [0.4, 0.1, 0.5]])  # C = 400, C* = 5/3
     for constant in ("sharp", "explicit"):
         path = tmp_path / f"{constant}.jsonl"
-        live = TrackAndStop(Family(model), 2, 0.1, constant=constant, trace=path)
+        live = TrackAndStop(
+            Family(model), 2, 0.1, constant=constant, trace=path, trust_generator=True
+        )
         play(live, arms_of(members(model, [1.5, 0.6]), f=(0, 1, 2)))
         lines = map(json.loads, path.read_text().splitlines()[1:-1])
         found = audit([(line["arm"], line["reward"]) for line in lines], model)
@@ -317,9 +319,12 @@ def test_a_wrong_generator_justifies_nothing():
         audit(log, load("two_state"))
 
 
-def test_an_arm_that_never_moves_leaves_the_fit_in_doubt():
+def test_an_arm_that_never_moves_leaves_the_intervals_open():
     found = audit([(1, 0), (2, 1)] * 60 + [(1, 1)], sampling="uniform", unfinished=True)
-    assert verdicts(found)["fit"] == "undecided" and "arm 2 never changed" in found.assumptions[0]
+    assert (
+        verdicts(found)["intervals"] == "undecided"
+        and "never been seen" in found.checks[-3].evidence
+    )
 
 
 def test_an_impossible_step_is_named():
@@ -334,7 +339,7 @@ def test_rewards_that_hide_the_states_are_not_tested():
 
 
 def traced(path, pulls=10**6, **settings):
-    live = TrackAndStop(Family(CHANNEL), 3, 0.05, trace=path, **settings)
+    live = TrackAndStop(Family(CHANNEL), 3, 0.05, trace=path, trust_generator=True, **settings)
     return play(live, arms_of(members(CHANNEL, [0.3, 0.7, 0.5])), pulls)
 
 

@@ -262,7 +262,7 @@ def test_the_command_and_its_exit_status(tmp_path):
     assert early.exit_code == 1 and json.loads(early.stdout)["departure"]["kind"] == "early stop"
 
     piped = CliRunner().invoke(main, ["audit", "-", *typed[1:]], input=path.read_text())
-    assert piped.exit_code == 0 and piped.stdout.endswith("Passed.\n")
+    assert piped.exit_code == 0 and piped.stdout.endswith("Passed. Left open: intervals.\n")
     loose, _ = Textbook(TwoStates(0.3, 0.4), constant=50).play((0.9, 0.1), seed=0)
     path.write_text("arm,reward\n" + "".join(f"{arm},{reward}\n" for arm, reward in loose))
     undecided = command(*typed)

@@ -53,15 +53,9 @@ def test_an_impossible_step_ends_the_run_at_once():
     assert "arm 1 stepped from state nice to state nice" in str(run)
 
 
-def test_an_answer_from_arms_that_never_moved_says_that_it_is_in_doubt():
-    run = play(TrackAndStop(Family(CHANNEL), 2, 0.05), [itertools.repeat(0), itertools.repeat(1)])
-    assert (run.best_arm, run.fit.unmoved) == (1, (0, 1))
-    assert "in doubt: the state of arms 0, 1 never changed" in str(run)
-
-
 def test_hidden_states_are_not_tested_and_the_answer_says_so():
     model = load("four_state")
     arms = arms_of(members(model, [1.6, 0.5]), model.float_f)
-    run = play(TrackAndStop(Family(model), 2, 0.05), arms)
+    run = play(TrackAndStop(Family(model), 2, 0.05, trust_generator=True), arms)
     assert (run.best_arm, run.fit) == (0, None)
     assert "not tested" in str(run)

@@ -132,7 +132,7 @@ def test_a_live_run_loses_no_pull_to_a_sampling_rule_that_fails():
 def test_a_trace_names_functions_and_resumes_only_with_them(tmp_path):
     path, arms = tmp_path / "run.jsonl", arms_of(members(CHANNEL, [0.7, 0.3]))
     functions = {"sampling": d_tracking, "threshold": heuristic}
-    with TrackAndStop(CHANNEL, 2, DELTA, trace=path, **functions) as run:
+    with TrackAndStop(CHANNEL, 2, DELTA, trace=path, trust_generator=True, **functions) as run:
         play(run, arms, 5)
     rule = json.loads(path.read_text().partition("\n")[0])["rule"]
     assert (rule["sampling"], rule["threshold"]) == ("function:d_tracking", "function:heuristic")

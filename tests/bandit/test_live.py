@@ -16,11 +16,11 @@ FAMILY = Family(CHANNEL)
 
 
 def finished(means=(0.3, 0.8, 0.4), **settings):
-    run = TrackAndStop(FAMILY, len(means), 0.05, **settings)
+    run = TrackAndStop(FAMILY, len(means), 0.05, trust_generator=True, **settings)
     return play(run, arms_of(members(CHANNEL, means)))
 
 
-def test_the_default_is_the_papers_rule():
+def test_trusting_the_generator_is_the_papers_rule():
     run = finished()
     beta = 2 * math.log(2 * 1.1 * 3 * 2**2 / 0.1 * run.time**1.1 / 0.05)
     assert (run.best_arm, run.conclusion.outcome) == (1, "answered")

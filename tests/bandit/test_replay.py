@@ -88,7 +88,7 @@ def check_sampling(family, run, precise):
 
 def replay(family, means, seed, delta=0.1, **options):
     """Check every step of one run; return its phases."""
-    run = TrackAndStop(Family(family.model), len(means), delta, **options)
+    run = TrackAndStop(Family(family.model), len(means), delta, trust_generator=True, **options)
     constant = run.rule.spread or run.rule.constant
     random = np.random.default_rng(seed)
     arms = [markov_arm(family, mean, random) for mean in means]

@@ -13,7 +13,9 @@ SAMPLE = Path(__file__).with_name("trace-version-1.jsonl")
 
 def begin(path, **settings):
     arms = arms_of(members(CHANNEL, [0.3, 0.8, 0.4]))
-    return TrackAndStop(Family(CHANNEL), 3, 0.05, trace=path, **settings), arms
+    return TrackAndStop(
+        Family(CHANNEL), 3, 0.05, trace=path, trust_generator=True, **settings
+    ), arms
 
 
 @pytest.fixture
@@ -95,7 +97,10 @@ def test_a_trace_saved_by_an_editor_resumes(path, encoding, end):
 @pytest.mark.parametrize(
     "old, new, cause",
     [
-        ('"version": 1', '"version": 2', "reads trace version 1"),
+        ('"version": 2', '"version": 3', "reads trace versions 1 and 2"),
+        ('"version": 2', '"version": 1', "no field 'trust_generator'"),
+        ('"trust_generator": true, ', "", "lacks 'trust_generator'"),
+        ('"trust_generator": true', '"trust_generator": "no"', "must be True or False"),
         ("mbproof-trace", "other", "begins with a header"),
         ('"t": 4,', '"t": 5,', "line 5: pull 5 stands where pull 4 should"),
         ('"t": 4, "arm": 1', '"t": 4, "arm": 3', "line 5: there is no arm 3"),

@@ -51,6 +51,7 @@ def conclude(
     """What may be said when the stopping rule names `answer`, or nothing, after `pulls` pulls."""
     if fit is not None and fit.misfit:
         statement = f"No answer after {pulls:,} pulls: {fit.misfit}. {MISFIT_CAUSES}"
+        statement += " `BestArm` needs no generator."
         return Conclusion("misfit", None, pulls, statement, fit=fit)
     if answer is None:
         statement = f"Undecided after {pulls:,} pulls: no arm is yet shown to be the best."
