@@ -79,7 +79,7 @@ class Audit(Described):
     arms : tuple of ArmState
         Each arm at the end of the log.
     checks : tuple of Check
-        The verdicts on sampling, stopping, a stated constant, the intervals, the fit and the answer.
+        Verdicts on sampling, stopping, a stated constant, the intervals, the fit and the answer.
     hints : tuple of str
         Known mistakes or settings that would explain a departure.
     assumptions : tuple of str
