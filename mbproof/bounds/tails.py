@@ -31,6 +31,7 @@ MAX_WORK = 6e10
 
 _WIDE_BITS = 28  # six digits, which floats reach
 _SETUP_POINTS = 60
+_LATTICE_SPEEDUP = 6  # on a lattice, a table of balls takes a sixth of what `table_work` allows
 
 Tail = Fraction | TailEnclosure
 
@@ -171,11 +172,12 @@ class _Tail:
         for lattice in reversed(self.lattices):
             if lattice.sure - lattice.needed > self.event.n * lattice.top / 50:
                 break
-            routes = [partial(self._by_fourier, lattice, _WIDE_BITS, usual)]
-            routes.insert(
-                self._float_work(lattice) > self._fourier_work(lattice, _WIDE_BITS),
+            routes = [
                 partial(self._by_floats, lattice, 8, usual * (10 if lattice is finest else 1)),
-            )
+                partial(self._by_fourier, lattice, _WIDE_BITS, usual),
+            ]
+            if self._float_work(lattice) > self._fourier_work(lattice, _WIDE_BITS):
+                routes.reverse()
             for route in routes:
                 with suppress(TooMuchWork):
                     return route()
@@ -193,6 +195,7 @@ class _Tail:
                     return self._by_floats(finest, bits, allowed)
             with suppress(TooMuchWork):
                 return self._by_fourier(finest, bits, allowed)
+            by_table /= _LATTICE_SPEEDUP
         if by_table > budget:
             raise TooMuchWork
         return self._enclose(lambda: self._by_table(bits), bits)

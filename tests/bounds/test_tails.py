@@ -321,6 +321,12 @@ def test_digits_past_the_limit_on_work_give_a_wider_enclosure():
     assert tail_probability(model, 300, "3/5") in found
 
 
+def test_a_member_of_many_states_keeps_its_digits_while_stepping_is_within_the_limit():
+    counts = np.random.default_rng(0).multinomial(1000, [1 / 40] * 40, size=40)
+    model = Model(counts, [x % 3 for x in range(40)], normalize=True)
+    assert tail_probability(model, 50, "3/2", "1/2", effort=0.002).digits >= 30
+
+
 @given(small_chains(), st.integers(1, 9), shares, st.sampled_from(["-7", "1/2"]), st.booleans())
 def test_any_member_is_enclosed_at_few_digits(model, n, share, theta, lower):
     mean, start = mean_within(model, share), [Fraction(1, model.size)] * model.size
