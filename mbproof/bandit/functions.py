@@ -10,7 +10,7 @@ from collections import namedtuple
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import click
 import numba
@@ -35,6 +35,9 @@ class RuleState(NamedTuple):
     means: Floats
     weights: Floats
     statistics: Floats
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"the state has no {name!r}, only {', '.join(self._fields)}")
 
 
 _MEANS, _WEIGHTS, _STATISTICS = range(3)  # rows of `columns`

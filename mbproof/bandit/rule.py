@@ -305,8 +305,9 @@ def is_function(choice: Choice) -> bool:
 def name_of(choice: Choice) -> str:
     if not callable(choice):
         return str(choice)
-    inner = choice.func if isinstance(choice, partial) else choice
-    return _FUNCTION + getattr(inner, "__name__", type(inner).__name__)
+    if isinstance(choice, partial) and not hasattr(choice, "__name__"):
+        return name_of(choice.func)
+    return _FUNCTION + getattr(choice, "__name__", type(choice).__name__)
 
 
 def _kind_of(threshold: Choice) -> Threshold:
@@ -317,6 +318,8 @@ def _kind_of(threshold: Choice) -> Threshold:
 def _require_rule(role: str, choice: Choice, names: Collection[str]) -> None:
     if not is_function(choice):
         _require_choice(role, choice, names, "a function or ")
+    elif isinstance(choice, type):
+        raise InputError(f"{choice.__name__} is a class; give an instance of it as the {role}")
     elif callable(choice):
         try:
             inspect.signature(choice).bind(*_ARGUMENTS[role])

@@ -4,6 +4,7 @@ import itertools
 import re
 import runpy
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -242,4 +243,6 @@ def _load(choice: str) -> Any:
         raise InputError(f"cannot load {file}: {type(error).__name__}: {error}") from error
     if not callable(defined.get(name)):
         raise InputError(f"{file} defines no function {quoted(name)}")
+    with suppress(AttributeError, TypeError):  # so that a lambda or a closure is shown by this name
+        defined[name].__name__ = name
     return defined[name]

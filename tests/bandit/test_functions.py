@@ -83,7 +83,8 @@ def test_own_sampling_keeps_the_guarantee_and_a_race_says_which_rules_have_none(
     "settings, message",
     [
         ({"sampling": lambda state, rng: 1 // 0}, r"<lambda> raised ZeroDivisionError at .*test_f"),
-        ({"sampling": lambda state, rng: state.mean}, "raised AttributeError .* after 6 pulls"),
+        ({"sampling": lambda state, rng: state.mean}, "after 6 pulls: .* no 'mean', only time, "),
+        ({"sampling": type("Greedy", (), {})}, "Greedy is a class; give an instance"),
         ({"sampling": lambda state, rng: None}, "returned None after 6 pulls; .* from 0 to 2"),
         ({"sampling": lambda state, rng: 3}, "returned 3 "),
         ({"sampling": lambda state, rng: -1}, "returned -1 "),

@@ -60,6 +60,17 @@ def test_any_rules_race_with_functions_from_a_file(tmp_path):
     assert len(list(tmp_path.glob("reports/*.json"))) == 2
 
 
+def test_rules_from_a_file_are_shown_by_the_names_that_were_typed(tmp_path):
+    (tmp_path / "ideas.py").write_text(
+        "from functools import partial\n"
+        "def turns(first): return lambda state, rng: (first + state.time) % len(state.counts)\n"
+        "early, late = turns(0), partial(turns(1))"
+    )
+    rules = [f"--rule={tmp_path / 'ideas.py'}:{name}+mixture" for name in ("early", "late")]
+    output = run(tmp_path, "--runs", "2", *rules).output
+    assert "\nearly+mixture " in output and "\nlate+mixture " in output
+
+
 @pytest.mark.parametrize(
     "text, choice, message",
     [

@@ -65,8 +65,8 @@ class Race(tuple[Simulation, ...], Described):
         deltas = " or ".join(dict.fromkeys(number_text(found.rule.delta) for found in self))
         each = " of each rule on the same rewards" if len(self) > 1 else ""
         title = (
-            f"{first.requested_runs:,} runs{each}: {len(first.means):,} arms, δ = {deltas}, "
-            f"seed {first.seed}."
+            f"{first.requested_runs:,} run{'s' * (first.requested_runs > 1)}{each}: "
+            f"{len(first.means):,} arms, δ = {deltas}, seed {first.seed}."
         )
         blocks: list[Block] = [Paragraph(title), self._rules_table(), self._arms_table()]
         figures = [self.figure] if any(found.runs for found in self) else []
