@@ -31,10 +31,7 @@ RUN = np.dtype(
         ("leader", np.int64),  # the arm with the highest mean; ties go to the lowest, as below
         ("runner_up", np.int64),
         ("neglected", np.int64),  # the arm with the fewest pulls
-        (
-            "blocker",
-            np.int64,
-        ),  # a rival that the leader does not beat; tested first next time
+        ("blocker", np.int64),  # a rival that the leader does not beat; tested first next time
         ("next_arm", np.int64),
         ("answer", np.int64),  # NO_ARM unless the stopping rule says stop
         ("number", np.int64),  # of the run, in a simulation

@@ -14,7 +14,6 @@ from mbproof.files.writing import is_stream, json_text
 from mbproof.progress import Progress, unreported
 from mbproof.report.blocks import Block, Table
 from mbproof.report.renderers.terminal import plain, printable, wrapped
-from mbproof.report.verdict import Check
 
 if TYPE_CHECKING:
     from mbproof.report.renderers.tex import Written
@@ -81,11 +80,6 @@ def print_json(document: Any) -> None:
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [[cell if isinstance(cell, str) else str(cell) for cell in row] for row in rows]
     show([Table(columns, cells)])
-
-
-def print_checks(checks: Iterable[Check]) -> None:
-    rows = [(check.verdict, check.statement, check.evidence) for check in checks]
-    print_table(("verdict", "statement", "evidence"), rows)
 
 
 def print_paths(paths: Iterable[Path]) -> None:

@@ -106,12 +106,8 @@ class _Doubling:
 
     def __init__(self, paths: Paths, length: int) -> None:
         self.columns = [list(map(fmpz, column)) for column in zip(*paths.weights, strict=True)]
-        self.paths, self.steps, self.length, self.size = (
-            paths,
-            paths.steps,
-            length,
-            len(paths.steps),
-        )
+        self.paths, self.length = paths, length
+        self.steps, self.size = paths.steps, len(paths.steps)
 
     def halves(self) -> Halves:
         """By Cayley–Hamilton M^(n//2) = Σ c_i(z) M^i: a squaring takes k²/2 products, not k³."""

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from mbproof.report.verdict import Verdict
 from mbproof.verify.case import WORK_A_CLAIM, Case, NotApplicable, shared
 from mbproof.verify.claim import Judgement, Measurements, Origin, claim
 from mbproof.verify.claims.adversary import events_hold, extreme_means
-from mbproof.verify.claims.monte_carlo import judge_frequency
+from mbproof.verify.claims.monte_carlo import judge_frequency, walks
 
 _DELTA = 0.25
 _LOOKS = (10, 30, 100, 300, 1000, 3000)
@@ -33,12 +34,7 @@ def _paths(case: Case) -> tuple[UnknownChain, NDArray[np.int8]]:
     if affordable < _LEAST_RUNS:
         raise case.over_budget(f"this check on {model.size} states")
     runs = int(np.clip(_RUNS * case.effort, _LEAST_RUNS, affordable))
-    cumulative = model.float_P.cumsum(axis=1)
-    cumulative /= cumulative[:, -1:]
-    random = np.random.default_rng(case.seed)
-    paths = [np.arange(runs) % model.size]
-    for _ in range(_LOOKS[-1]):
-        paths.append((cumulative[paths[-1]] <= random.random((runs, 1))).sum(axis=1))
+    paths = list(islice(walks(case, runs), _LOOKS[-1] + 1))
     least, greatest = model.reward_range
     rewards = [float(to_ball(f - least) / to_ball(greatest - least)) for f in model.exact_f]
     return UnknownChain(rewards, allowed=model), np.array(paths, np.int8).T.copy()

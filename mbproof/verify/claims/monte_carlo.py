@@ -1,7 +1,9 @@
 """What Monte Carlo may conclude, and the uniform deviation bound by simulation."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from flint import arb
@@ -65,6 +67,16 @@ class Estimate:
         return f"{number_text(self.mean, 3)} ± {number_text(self.margin, 2)}"
 
 
+def walks(case: Case, runs: int) -> Iterator[NDArray[np.int64]]:
+    """The states of so many runs under P, step by step. They start from each state in turn."""
+    cumulative, random = case.model.float_P.cumsum(axis=1), np.random.default_rng(case.seed)
+    cumulative /= cumulative[:, -1:]
+    states = np.arange(runs) % case.model.size
+    while True:
+        yield states
+        states = (cumulative[states] <= random.random((runs, 1))).sum(axis=1)
+
+
 def simulated_crossings(
     case: Case, level: tuple[arb, arb], allowed: float, setting: str
 ) -> Judgement:
@@ -72,7 +84,7 @@ def simulated_crossings(
     from mbproof.numeric import Family
 
     case.afford(_GRID / 100)
-    model, family, random = case.model, Family(case.model), np.random.default_rng(case.seed)
+    model, family = case.model, Family(case.model)
     (low, high), centre = family.mean_range, float(family.mean(0.0))
     grid = np.unique([centre, *np.linspace(low, high, _GRID + 1)])
     rates = np.asarray(family.conjugate(grid))
@@ -82,12 +94,9 @@ def simulated_crossings(
         return Judgement(
             Verdict.UNDECIDED, f"{reason}, and longer ones are over the budget of work"
         )
-    cumulative = model.float_P.cumsum(axis=1)
-    cumulative /= cumulative[:, -1:]
-    states, totals = np.arange(_RUNS) % model.size, np.zeros(_RUNS)
+    totals = np.zeros(_RUNS)
     nearest, counts, means = np.full(_RUNS, -np.inf), np.ones(_RUNS), np.full(_RUNS, centre)
-    for n in range(1, steps + 1):
-        states = (cumulative[states] <= random.random((_RUNS, 1))).sum(axis=1)
+    for n, states in enumerate(islice(walks(case, _RUNS), 1, steps + 1), 1):
         totals += model.float_f[states] - low
         mean = np.minimum(low + totals / n, high)
         excess = n * np.interp(mean, grid, rates) - offset - slope * np.log(n + 1)
