@@ -62,12 +62,7 @@ class UnknownChain:
         # Only the closed class of the allowed steps bears on the mean.
         recurrent = _closed_class(self.allowed, self.states)
         self.recurrent: Mask = np.asarray(recurrent[self.contexts].all(axis=1))
-        self._sources, self._states = np.nonzero(self.next_states & self.recurrent[:, None])
-        renumbered = np.cumsum(self.recurrent) - 1
-        targets = self.successors[self._sources, self._states]
-        self._steps = renumbered[self._sources], renumbered[targets]
-        self._graph = np.zeros((int(self.recurrent.sum()),) * 2, bool)
-        self._graph[self._steps] = True
+        self._graph = self._within_closed_class(self.next_states)
 
         rewards = [self.rewards[x] for x in self.contexts[self.recurrent, -1].tolist()]
         self.least, self.greatest = _float_below(min(rewards)), -_float_below(-max(rewards)) + 0.0
@@ -99,6 +94,18 @@ class UnknownChain:
         codes = (self.context_codes[:, None] * size + np.arange(size)) % size**self.order
         return np.where(self.next_states, np.searchsorted(self.context_codes, codes), -1)
 
+    def between_contexts(self, tables: NDArray[Any]) -> NDArray[Any]:
+        """The same tables, with a column for each next context instead of each next state."""
+        square = np.zeros((*tables.shape[:-1], len(self.contexts)), tables.dtype)
+        sources, states = np.nonzero(self.next_states)
+        square[..., sources, self.successors[sources, states]] = tables[..., sources, states]
+        return square
+
+    def _within_closed_class(self, tables: NDArray[Any]) -> NDArray[Any]:
+        return (
+            self.between_contexts(tables).compress(self.recurrent, -1).compress(self.recurrent, -2)
+        )
+
     def context_name(self, context: int) -> str:
         return " → ".join(str(self.states[x]) for x in self.contexts[context])
 
@@ -110,13 +117,10 @@ class UnknownChain:
         tables = np.asarray(counts, float)
         shape, tables = tables.shape[:-2], tables.reshape(-1, *tables.shape[-2:])
         unit = np.zeros((3, len(tables)))
-        size = len(self._graph)
-        batch = max(_CELLS_AT_ONCE // (size**3 + 16), 1)
+        batch = max(_CELLS_AT_ONCE // (len(self._graph) ** 3 + 16), 1)
         with np.errstate(all="ignore"):
             for start in range(0, 0 if self._is_constant else len(tables), batch):
-                part = tables[start : start + batch]
-                square = np.zeros((len(part), size, size))
-                square[:, *self._steps] = part[:, self._sources, self._states]
+                square = self._within_closed_class(tables[start : start + batch])
                 unit[:, start : start + batch] = certify(
                     square, self._unit_rewards, self._graph, delta, self.return_time
                 )

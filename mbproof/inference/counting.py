@@ -21,7 +21,9 @@ def encode(observed: Any, states: tuple[Hashable, ...]) -> Codes:
     """One trajectory, or several with gaps between them. None and NaN are gaps."""
     if isinstance(observed, Mapping | set | frozenset) or not isinstance(observed, Iterable):
         raise InputError(f"give the states as a sequence in time order, not {quoted(observed)}")
-    if hasattr(observed, "columns"):
+    if hasattr(observed, "ngroups"):  # a pandas column, grouped by trajectory
+        observed = [group for _, group in observed]
+    elif hasattr(observed, "columns"):
         raise InputError(
             "a data frame's trajectories could be its rows or its columns; give one column, "
             "or an array with a row for each trajectory"
@@ -40,7 +42,15 @@ def encode(observed: Any, states: tuple[Hashable, ...]) -> Codes:
 
 def in_time_order(series: Any) -> Any:
     """A pandas series that is indexed by times, oldest first. Anything else is left alone."""
-    index = getattr(series, "index", None)
+    index: Any = getattr(series, "index", None)
+    if getattr(index, "nlevels", 1) > 1:
+        level, *others = [at for at in range(index.nlevels) if len(index.unique(at)) > 1] or [0]
+        if others:
+            raise InputError(
+                "the index has several levels, so the series may hold several trajectories; use "
+                ".groupby(level=...), or give .to_numpy() if each row does follow the last"
+            )
+        return in_time_order(series.set_axis(index.get_level_values(level)))
     if not hasattr(index, "asi8") or len(series) < 2:
         return series
     series = series.sort_index()

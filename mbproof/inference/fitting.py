@@ -13,9 +13,7 @@ from mbproof.model.graph import list_states, reachable
 
 def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> Model:
     """Each row is its counts over their sum. Its states are the contexts that were seen."""
-    source, state = np.nonzero(counts)
-    square = np.zeros((len(counts), len(counts)), counts.dtype)
-    square[source, chain.successors[source, state]] = counts[source, state]
+    square = chain.between_contexts(counts)
     seen = np.flatnonzero(square.any(axis=0) | square.any(axis=1)).tolist()
     if len(seen) < 2:
         raise InputError("the data visit fewer than two states, so there is no chain to fit")

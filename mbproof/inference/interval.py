@@ -89,8 +89,9 @@ class MeanInterval(Described):
         chain = self.chain
         if chain.return_time is not None or chain.least == chain.greatest:
             return ()
-        loops = chain.successors == np.arange(len(chain.contexts))[:, None]
-        traps = loops.any(axis=1) & ~((self.counts > 0) & ~loops).any(axis=1) & chain.recurrent
+        exits = chain.between_contexts(self.counts) * ~np.eye(len(chain.contexts), dtype=bool)
+        loops = chain.between_contexts(chain.next_states).diagonal()
+        traps = loops & ~exits.any(axis=1) & chain.recurrent
         return tuple(map(chain.context_name, np.flatnonzero(traps).tolist()))
 
     def describe(self) -> list[Block]:
@@ -151,7 +152,8 @@ def assumptions(chain: UnknownChain, order: str) -> list[str]:
         "one closed class.",
         "Neighbouring observations are one step apart, and whether a step was recorded does not "
         "depend on where it led.",
-        "The list of states is complete, and it and the options were chosen without the data.",
+        f"No state can occur but the {len(chain.states)} listed, and no option was chosen by "
+        "looking at the data.",
     ]
     if not chain.allowed.all():
         listed.append(f"Only the {chain.allowed.sum():,} allowed steps can occur.")
@@ -222,7 +224,7 @@ def mean_interval(
 
 
 def _read_counts(counts: Any, chain: UnknownChain) -> NDArray[Any]:
-    table, size = read_table(counts, chain.states, "counts"), len(chain.states)
+    table, size = read_table(counts, chain.states, "counts", chain.order), len(chain.states)
     full = (size,) * (chain.order + 1)
     if (table != np.floor(table)).any():
         raise InputError("counts must be whole numbers of steps, not shares or probabilities")

@@ -242,6 +242,7 @@ def test_the_figure_ends_at_the_intervals_and_names_stay_text():
     [
         ({}, {}, "number of arms must be at least 1"),
         ({"a": 1}, {}, "arm 'a': give the states as a sequence"),
+        ({None: [0, 1], "b": [1, 0]}, {}, "named None"),
         (5, {}, "arms must be a list"),
         ({"a": [0, 1], "b": [0, 3]}, {}, "arm 'b': 3 is not among"),
         ({"a": [1, 1]}, {"allowed": [[1, 1], [1, 0]]}, "arm 'a': the data step from '1' to '1'"),

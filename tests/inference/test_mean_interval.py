@@ -59,8 +59,37 @@ def test_series_keep_their_gaps_their_order_and_their_names():
         mean_interval(daily.dropna(), UP)
     with pytest.raises(InputError, match="repeated times"):
         mean_interval(pd.concat([daily, daily]), UP)
-    table = pd.DataFrame([[1, 1], [2, 1]], ["up", "down"], ["up", "down"])
-    assert mean_interval(counts=table, f=UP).counts.tolist() == STEPS
+
+
+def test_no_step_is_counted_between_the_trajectories_of_a_series():
+    stacked = pd.DataFrame([[0, 0, 1], [1, 1, 0], [0, 1, None]]).stack()
+    with pytest.raises(InputError, match="several trajectories"):
+        mean_interval(stacked, [0, 1])
+    assert mean_interval(stacked.groupby(level=0), [0, 1]).counts.tolist() == STEPS
+
+
+@pytest.mark.parametrize(
+    ("table", "f"),
+    [
+        (pd.DataFrame([[3, 4], [2, 1]], ["up", "down"], ["down", "up"]), UP),
+        (pd.DataFrame({"up": [4, 1], "down": [3, 2]}), UP),
+        (pd.DataFrame([[4, 3], [1, 2]], ["up", "down"]), UP),
+        (pd.DataFrame([[2, 1], [3, 4]], ["down", "up"], ["down", "up"]), [0, 1]),
+        (pd.DataFrame([[4, 3], [1, 2]], [True, False], [1.0, 0.0]), [0, 1]),
+        (pd.DataFrame([[2, 1], [3, 4]]), UP),
+        (pd.DataFrame([[2, 1], [3, 4]], [1, 2], [1, 2]), [0, 1]),
+    ],
+)
+def test_a_data_frame_of_counts_is_read_by_its_labels(table, f):
+    assert mean_interval(counts=table, f=f).counts.tolist() == [[2, 1], [3, 4]]
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_cross_table_gives_the_counts_of_its_series(order):
+    states, f = pd.Series([*"aababbbaabaaac"]), {"d": 3, "b": 1, "c": 2, "a": 0}
+    table = pd.crosstab([states.shift(lag) for lag in range(order, 0, -1)], states)
+    found = mean_interval(counts=table, f=f, order=order)
+    assert (found.counts == mean_interval(states, f, order=order).counts).all()
 
 
 @settings(max_examples=60)
@@ -125,6 +154,10 @@ def test_a_return_time_that_the_data_contradict_is_reported():
     assert "intersection is empty" in found._repr_markdown_()
 
 
+def test_counts_whose_sum_overflows_do_not_contradict_a_return_time():
+    assert not mean_interval(counts=np.full((2, 2), 6e307), f=[0, 1], return_time=3).is_empty
+
+
 def test_known_zeros_narrow_the_interval_and_may_come_from_a_model():
     P, f = ref.queue(4), dict(zip("abcd", range(4), strict=True))
     counts, model = (
@@ -185,6 +218,10 @@ def test_fifty_states_are_within_the_limit():
         ({"counts": [[1, np.nan], [1, 1]]}, "finite"),
         ({"counts": [[1, 1], [1]]}, "rows of one length"),
         ({"counts": STEPS, "order": 2}, r"need \(2, 2, 2\)"),
+        ({"counts": pd.DataFrame(STEPS), "order": 2}, "a level for each past state"),
+        ({"counts": pd.DataFrame(STEPS, [1, 2], [1, 2]), "f": {2: 0, 5: 1}}, "'1' that f lacks"),
+        ({"counts": STEPS, "f": pd.Series([0, 1, 5], [0, 1, 1])}, "twice"),
+        ({"counts": pd.DataFrame(STEPS, [*"ab"], [*"ba"])}, "'a' that f lacks"),
         ({"counts": STEPS, "order": 0}, "at least 1"),
         ({"counts": STEPS, "order": 6}, "limit"),
         ({"counts": STEPS, "delta": 5}, "chance of error"),
@@ -210,7 +247,7 @@ def test_the_fitted_model_is_exact_and_leaves_out_unseen_states():
     model = fit("aababba", {"a": 0.1, "b": Fraction(1, 3), "c": 9})
     assert model == Model([["1/3", "2/3"], ["2/3", "1/3"]], ["0.1", "1/3"], states=["a", "b"])
     assert fit("aabaabaa", {"a": 0, "b": 1}, order=2).states == ("a → a", "a → b", "b → a")
-    with pytest.raises(InputError, match="not irreducible.*from state b"):
+    with pytest.raises(InputError, match=r"not irreducible.*from state b"):
         fit("aab", {"a": 0, "b": 1})
 
 

@@ -15,6 +15,7 @@ def narrow_by_return_time(
     size = len(rewards)
     arrivals, departures = counts.sum(axis=1), counts.sum(axis=2)
     steps = arrivals.sum(axis=1)
+    steps[steps > 1e300] = np.nan  # a sum that overflows would divide the radius to nothing
     stays, moves = counts.diagonal(0, 1, 2), (counts * ~np.eye(size, dtype=bool)).sum(axis=1)
     average = np.vecdot(arrivals, rewards) / steps
     imbalance = np.abs(arrivals - departures).sum(axis=1) / (2 * steps)

@@ -76,6 +76,8 @@ def compare_arms(
     goal = Goal(minimize, epsilon, top)
     observed = _by_name(arms, chain)
     goal.require_arms(len(observed))
+    if None in observed:
+        raise InputError("an arm is named None, which stands for no answer; rename it")
     codes = {}
     for name, states in observed.items():
         with _naming(name, "column" if hasattr(arms, "columns") else "arm"):
@@ -141,7 +143,7 @@ def _by_name(arms: Any, chain: UnknownChain) -> dict[Hashable, Any]:
 
 def _place(observed: Any, chain: UnknownChain, position: int) -> str:
     """A position among an arm's codes, in the terms in which its states were given."""
-    if hasattr(observed, "iloc") and position < len(observed):
+    if hasattr(observed, "iloc") and not is_trajectory(observed.iloc[0], chain.states):
         label = in_time_order(observed).index[position]
         is_row = isinstance(label, Integral)
         return f"row {label}" if is_row else str(label).removesuffix(" 00:00:00")

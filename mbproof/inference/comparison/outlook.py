@@ -20,10 +20,8 @@ def ends_of(intervals: Sequence[MeanInterval]) -> Floats:
 
 def seen_paths(interval: MeanInterval) -> Mask:
     """Whether the steps that were seen lead from each context (a row) to each other."""
-    counts = interval.counts
-    steps = np.zeros((len(counts),) * 2, bool)
-    steps[np.nonzero(counts)[0], interval.chain.successors[counts > 0]] = True
-    return np.array([reachable(steps, x) for x in range(len(counts))])
+    steps = interval.chain.between_contexts(interval.counts > 0)
+    return np.array([reachable(steps, x) for x in range(len(steps))])
 
 
 @np.errstate(all="ignore")

@@ -65,7 +65,7 @@ class Comparison(Described):
         >>> compare_arms(coins, f=[0, 1]).best, compare_arms(coins, f=[0, 1], top=2).best
         (2, (2, 0))
         """
-        if not self._is_contest:
+        if len(self.arms) == 1 or any(arm.fault for arm in self.arms):
             return None
         decision = self.goal.decide(*ends_of([arm.interval for arm in self.arms]))
         if not decision.is_settled:
@@ -166,10 +166,6 @@ class Comparison(Described):
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.arms)}: {self.status}, best={self.best!r}>"
-
-    @property
-    def _is_contest(self) -> bool:
-        return len(self.arms) > 1 and not any(arm.fault for arm in self.arms)
 
     def _notes(self) -> list[str]:
         notes = wording.findings(self.arms, self.chain)

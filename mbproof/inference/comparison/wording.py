@@ -21,17 +21,9 @@ def table(arms: Sequence[Arm]) -> Table:
     for arm in arms:
         interval = arm.interval
         estimate, ends = shown(interval)
-        order = "" if arm.fault else number(interval.chain.order)
-        shown_estimate = estimate if interval.steps else ""
-        rows.append(
-            [
-                str(arm.name),
-                number(interval.steps),
-                order,
-                shown_estimate,
-                "" if arm.fault else ends,
-            ]
-        )
+        order, bounds = ("", "") if arm.fault else (number(interval.chain.order), ends)
+        centre = estimate if interval.steps else ""
+        rows.append([str(arm.name), number(interval.steps), order, centre, bounds])
     return Table(["arm", "steps", "order", "estimate", "interval"], rows)
 
 
@@ -43,20 +35,13 @@ def headline(status: str, best: Any, goal: Goal, delta: float) -> Text:
         return "The interval holds the stationary mean at all times, at ", *at_delta, "."
     if status == "undecided":
         return Strong("Undecided"), " at ", *at_delta, "."
-    names = str(best) if goal.top == 1 else _listed(map(str, best))
-    extreme = "least" if goal.minimize else "greatest"
-    if not goal.epsilon:
-        has = f"has the {extreme} mean" if goal.top == 1 else f"have the {extreme} means"
-        return (
-            Strong(f"Best: {names}."),
-            f" {'It' if goal.top == 1 else 'They'} {has}, at ",
-            *at_delta,
-            ".",
-        )
-    beaten = (
-        " No other arm's mean is " + ("less" if goal.minimize else "greater") + " by more than "
-    )
-    return Strong(f"Best: {names}."), beaten, number(goal.epsilon), ", at ", *at_delta, "."
+    answer = Strong(f"Best: {best if goal.top == 1 else _listed(map(str, best))}.")
+    extreme, better = ("least", "less") if goal.minimize else ("greatest", "greater")
+    if goal.epsilon:
+        beaten = f" No other arm's mean is {better} by more than "
+        return answer, beaten, number(goal.epsilon), ", at ", *at_delta, "."
+    has = f"It has the {extreme} mean" if goal.top == 1 else f"They have the {extreme} means"
+    return answer, f" {has}, at ", *at_delta, "."
 
 
 def findings(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
@@ -160,11 +145,8 @@ def figure(arms: Sequence[Arm], goal: Goal) -> Figure:
             [None if arm.fault else arm.narrowing() for arm in drawn],
         )
 
-    which = (
-        "Each arm's interval"
-        if len(drawn) == len(arms)
-        else f"The {len(drawn)} leading arms' intervals"
-    )
+    some = f"The {len(drawn)} leading arms' intervals"
+    which = "Each arm's interval" if len(drawn) == len(arms) else some
     return Figure("intervals", f"{which}, now and as the steps arrived. Dots mark estimates.", draw)
 
 
