@@ -89,6 +89,33 @@ def test_no_unbeaten_chain_lies_outside_the_variance_interval(P, steps):
 
 
 @pytest.mark.parametrize(
+    ("counts", "return_time"),
+    [
+        ([[20, 9, 12], [8, 15, 14], [13, 11, 17]], None),  # the likelihood interval decides
+        ([[9000, 1000], [300, 30_000]], None),  # rows seen out of proportion to their shares
+        ([[600, 30], [5000, 5000]], None),
+        ([[2000, 40], [40, 2000]], None),  # the rows' errors feed each other
+        ([[900, 100], [0, 0]], 12),  # many trajectories that end on reaching state 1
+        ([[2000, 100], [100, 300]], 5),
+        ([[3000, 3], [3, 10]], 8),
+    ],
+)
+def test_no_unbeaten_chain_lies_outside_a_lopsided_or_early_interval(counts, return_time):
+    counts, f = np.array(counts), np.linspace(0, 1, len(counts))
+    known = {"counts": counts, "rewards": f, "allowed": counts >= 0}
+
+    def unbeaten(chains):
+        holds = events_hold(chains, **known, delta=0.05)
+        if return_time is None:
+            return holds
+        return holds & (np.maximum(chains[..., 0, 1], chains[..., 1, 0]) >= 1 / return_time)
+
+    found = mean_interval(counts=counts, f=f, delta=0.05, return_time=return_time)
+    low, high = extreme_means(unbeaten, **known, random=np.random.default_rng(0), generations=100)
+    assert not found.is_empty and found.lower <= low < high <= found.upper
+
+
+@pytest.mark.parametrize(
     "counts", [(633, 204, 204, 419), (5, 1, 1, 3), (10**12, 3, 2, 10**9), (1, 900, 900, 2)]
 )
 def test_two_states_get_the_exact_range_rounded_outward(counts):

@@ -205,6 +205,13 @@ def test_true_chains_raise_few_alarms():
     assert alarms <= 6
 
 
+@pytest.mark.parametrize("steps", [100, 10_000, 1_000_000])
+def test_the_weights_of_the_drift_test_sum_to_at_most_one(steps):
+    # Every forecaster is sure of every step here, so the evidence is the log of that sum.
+    chain = UnknownChain(F, allowed=[[0, 1], [1, 0]])
+    assert -2 < examine(chain, (np.arange(steps) % 2).astype(np.int8), 0.05).drift_evidence < 0
+
+
 def test_the_evidence_is_that_of_forecasting_step_by_step():
     allowed = np.array([[True, True, False], [True, True, True]])
     tables = np.array([[[3, 90, 0], [0, 1, 5]], [[200, 40, 0], [31, 32, 0]]])
