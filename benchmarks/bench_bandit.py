@@ -6,13 +6,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import nested_bisection
 from benchmarks.timing import Row, best_time
-from mbproof import Family, Model, TrackAndStop, load, simulate
+from mbproof import BestArm, Family, Model, TrackAndStop, load, simulate
 from mbproof.bandit.rule import Rule
 
 BASELINE = "nested bisection, Numba"
@@ -40,9 +41,8 @@ def simulated_pull(family: Family, means: list[float], runs: int, **options: obj
     return best_time(play, repeats=3, budget=1.0) / pulls
 
 
-def live_pull(pulls: int = 100_000, **options: object) -> float:
+def live_pull(run: BestArm | TrackAndStop, pulls: int = 100_000) -> float:
     rewards = (np.random.default_rng(0).random((len(MEANS), pulls)).T < MEANS).astype(int).tolist()
-    run = TrackAndStop(BERNOULLI, len(MEANS), 1e-100, **options)
     start = time.perf_counter()
     for row in rewards:
         arm = run.next_arm()
@@ -74,14 +74,27 @@ def rows() -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "run.jsonl")
-        yield Row("a live next_arm and observe", BASELINE, live_pull(), baseline, 10)
-        yield Row("the same, with a trace", BASELINE, live_pull(trace=trace), baseline, 10)
+        live = partial(TrackAndStop, BERNOULLI, len(MEANS), 1e-100)
+        for task, run in (
+            ("a live next_arm and observe", live()),
+            ("the same, with a trace", live(trace=trace)),
+            ("the same, of `BestArm`", BestArm(len(MEANS), [0, 1], 1e-100)),
+        ):
+            yield Row(task, BASELINE, live_pull(run), baseline, 10)
         resumed = best_time(lambda: TrackAndStop.resume(trace)) / 100_000
         yield Row("resuming 100,000 pulls, a pull", BASELINE, resumed, baseline)
         task = "`mbproof simulate`, 1,000 runs of each threshold, with start-up and figure, a pull"
         yield Row(task, BASELINE, command_pull(folder), baseline, 300)
 
     two_states = Family(load("two_state"))
+    for means, runs in (([0.5, 0.45, 0.4], 256), ([0.7, 0.4, 0.3], 1000)):
+        ours, mixture = (
+            simulated_pull(two_states, means, runs, threshold=name)
+            for name in ("intervals", "mixture")
+        )
+        task = f"a simulated pull of `BestArm`, `two_state`, {' '.join(map(str, means))}"
+        yield Row(task, "ours, mixture", ours, mixture, 0.2)
+
     P = np.random.default_rng(0).random((20, 20))
     twenty_states = Family(Model(P, np.arange(20) / 19, normalize=True))
     small = simulated_pull(two_states, MEANS, 40)

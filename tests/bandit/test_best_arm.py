@@ -229,6 +229,11 @@ def test_results_depend_on_neither_workers_nor_runs():
     assert "nan" not in one._repr_markdown_().lower()
 
 
+@pytest.mark.parametrize("f", [[1, 0], {"up": 1, "down": 0}, {1: 0, 0: 1}])
+def test_the_rewards_of_chains_go_by_name_or_else_in_order(f):
+    assert simulate(chains=CHAINS, f=f, runs=1).means == pytest.approx([2 / 3, 1 / 3, 1 / 2])
+
+
 def test_it_needs_fewer_pulls_than_the_papers_rule_with_the_generator():
     rules = [make_rule(CHANNEL, 0.1, threshold=name) for name in ("paper", "intervals")]
     race = paper, ours = simulate_rules(CHANNEL, rules, [0.5, 0.45, 0.4], runs=100)

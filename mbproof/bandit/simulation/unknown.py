@@ -55,15 +55,17 @@ def unrelated(chains: Any, f: Any) -> tuple[Instance, Floats]:
         except InputError as error:
             raise InputError(f"chain {arm}: {error}") from None
     first, numbers = models[0], range(models[0].size)
+    unnamed = tuple(map(str, numbers))
     for arm, model in enumerate(models):
-        if model.states not in (first.states, tuple(map(str, numbers))):
+        if model.states not in (first.states, unnamed):
             raise InputError(f"chain {arm} must have the states of chain 0, in the same order")
         if f is None and model.exact_f not in (first.exact_f, tuple(numbers)):
             raise InputError(f"chains 0 and {arm} have different rewards; give them the same")
     if f is not None:
-        first = Model(first.float_P, f, states=f if hasattr(f, "items") else first.states)
-        if models[0].states not in (first.states, tuple(map(str, numbers))):
-            raise InputError("f must list the states of the chains, in the same order")
+        states = first.states
+        if hasattr(f, "items") and states == unnamed and {*map(str, f)} != {*states}:
+            states = tuple(f)
+        first = Model(first.float_P, f, states=states)
     transitions = np.array([model.float_P for model in models])
     # π solves πQ = 0 with a sum of 1. Q's diagonal comes from the exits, which may be tiny.
     system = transitions * (1 - np.eye(first.size))
