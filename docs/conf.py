@@ -27,7 +27,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # it would turn an option's -- into a dash
 
-default_role = "literal"
+default_role = "py:obj"  # in a docstring, a public name in backticks becomes a link
 add_module_names = False
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
@@ -83,7 +83,8 @@ def add_navigation(app, page, source):
     text = source[0]
     if page == "index":
         for caption, section in re.findall(r"^## (.+)\n((?:(?!## ).*\n)*)", text, re.MULTILINE):
-            text += hidden_contents(re.findall(r"^\| \[.+?\]\((.+?)\)", section, re.M), caption)
+            links = re.findall(r"^\| \[(.+?)\]\((.+?)\)", section, re.MULTILINE)
+            text += hidden_contents((f"{label} <{path}>" for label, path in links), caption)
     if page == "reference/api":
         titles = sorted((path.stem for path in NAMES_FOLDER.glob("*.rst")), key=str.lower)
         for title in titles:

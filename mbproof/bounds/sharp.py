@@ -92,7 +92,8 @@ class Constants(Described):
         lines = list(equations(("C", "C", self.explicit)).lines)
         for name, found in (Math("C*", "C^*"), self.sharp), (Math("Γ", r"\Gamma"), self.spread):
             ends = interval(found.lower, found.upper, 8)
-            lines.append((name, Math(f"∈ {ends}", rf"\in {ends.latex}")))
+            within = Math(f"∈ {ends}", rf"\in {ends.latex}")
+            lines.append((name, Math("= ∞", r"= \infty") if found.lower == math.inf else within))
         return [Equations(lines)]
 
 

@@ -148,8 +148,15 @@ def tail_bounds(
 
     Parameters
     ----------
-    model, mean, theta, start, lower
-        As for `tail_probability`.
+    model : Model or family
+    mean : number or str
+        The average reward of a step. A float means the decimal that it prints as.
+    theta : number or str, default 0
+        The member of the family; 0 is P itself.
+    start : int, str or sequence, default 0
+        A state's index or name, a list of probabilities, or "stationary".
+    lower : bool, default False
+        Whether the tail is Pr(S_n ≤ n·mean), and not Pr(S_n ≥ n·mean).
 
     Returns
     -------

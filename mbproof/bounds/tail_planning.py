@@ -41,13 +41,22 @@ def steps_for_tail(
 
     Parameters
     ----------
-    model, mean, theta, start, lower, progress
-        As for `tail_probability`.
+    model : Model or family
+    mean : number or str
+        The average reward of a step. A float means the decimal that it prints as.
+    theta : number or str, default 0
+        The member of the family; 0 is P itself.
+    start : int, str or sequence, default 0
+        A state's index or name, a list of probabilities, or "stationary".
+    lower : bool, default False
+        Whether the tail is Pr(S_n ≤ n·mean), and not Pr(S_n ≥ n·mean).
     delta : number or str
         From 1e-250 up to 1.
     horizon : int, optional
         An n from which the tail is already known to be at most δ. By default the best of
         `tail_bounds` gives it.
+    progress : callable, optional
+        Called with (done, total).
 
     Returns
     -------

@@ -139,6 +139,7 @@ def sum_table(model: ModelLike, n: int) -> SumTable:
     Returns
     -------
     SumTable
+        Its `probabilities` and `tails` are indexed by the start and by the attainable `means`.
 
     Examples
     --------

@@ -203,6 +203,7 @@ def mean_interval(
     Returns
     -------
     MeanInterval
+        With the fields `lower`, `upper` and `estimate`. Printing it lists what it assumes.
 
     Examples
     --------

@@ -54,11 +54,25 @@ def simulate(
         The arms are members of the family that this generates.
     means, thetas : sequence of numbers
         The arms, by one or the other.
-    delta, threshold, alpha, constant, sampling
-        The rule, as for `make_rule`. `sampling` and `threshold` may be your own functions.
-        The threshold is "paper" by default, and "intervals", which is `BestArm`, with `chains`.
-    chains, f, runs, seed, starts, max_pulls, workers, scheduler, progress
-        As for `simulate_rules`. Simulations with one seed meet the same rewards.
+    delta : number
+        The probability of error allowed.
+    runs : int
+        How many runs to make.
+    seed : int
+        Simulations with one seed meet the same rewards, whatever their rules.
+    threshold : {"paper", "mixture", "heuristic", "intervals"} or callable
+        By default "paper", or with `chains` "intervals", which is `BestArm`. The heuristic has no
+        guarantee, and nor has a function `threshold(state, a, b)`.
+    sampling : str or callable
+        "tracking", "uniform", "c-tracking", "top-two", "lucb", "racing", "lil-ucb", or a function
+        `sampling(state, rng)` that returns an arm. `make_rule` lists the fields of `state`.
+    alpha, constant
+        The α of the paper's threshold, and its C: "explicit" or "sharp".
+    chains, f : optional
+        In place of a family, any transition matrices on the same states, and the states' rewards.
+    starts, max_pulls, workers, scheduler, progress : optional
+        The starting laws, the cap on a run, the threads, a Dask scheduler's address, and a
+        function of the runs done and asked for. `simulate_rules` gives their defaults.
 
     Returns
     -------

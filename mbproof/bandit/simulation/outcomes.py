@@ -203,7 +203,7 @@ class Simulation(Described):
         lines = (
             ("mean τ", r"\bar\tau", self.mean_stopping_time),
             ("T* log(1/δ)", r"T^* \log(1/\delta)", self.asymptotic_bound),
-            ("shares", r"\text{shares}", self.shares),
+            ("shares", r"\text{shares}", self.shares.round(4)),
             ("w*", "w^*", self.weights),
         )
         return [

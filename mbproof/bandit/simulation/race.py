@@ -19,7 +19,7 @@ FORMAT = "mbproof-simulation"
 VERSION = 1
 _QUANTILES = (0.1, 0.5, 0.9, 0.99)
 _MOST_ARMS_SHOWN = 8
-_NOTHING = Math("-", r"\text{--}")
+_NOTHING = Math("-", "-")
 
 
 class Race(tuple[Simulation, ...], Described):

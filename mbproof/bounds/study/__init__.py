@@ -39,8 +39,13 @@ def study_tail(
 
     Parameters
     ----------
-    model, mean, theta, start, progress
-        As for `tail_probability`.
+    model : Model or family
+    mean : number or str
+        The average reward of a step. A float means the decimal that it prints as.
+    theta : number or str, default 0
+        The member of the family; 0 is P itself.
+    start : int, str or sequence, default 0
+        A state's index or name, a list of probabilities, or "stationary".
     n : int, optional
         The number of transitions; by default the number that δ needs.
     delta : number or str, optional
@@ -51,6 +56,8 @@ def study_tail(
         Digits of the tail. Where they are out of reach, it is a wider enclosure.
     exact : bool, optional
         True insists on a fraction and shows it whole; False always encloses.
+    progress : callable, optional
+        Called with (done, total).
 
     Returns
     -------

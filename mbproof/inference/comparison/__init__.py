@@ -59,6 +59,7 @@ def compare_arms(
     Returns
     -------
     Comparison
+        Its `best` is the answer, or None while undecided, and `intervals` has each arm's interval.
 
     Examples
     --------
