@@ -16,6 +16,7 @@ from mbproof.exact.ring import TiltedMatrix
 from mbproof.exact.text.page import Typist
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_sympy
+from mbproof.report.prose import joined
 from mbproof.report.renderers.escape import Tex, latex_text
 from mbproof.report.renderers.tex import Part, Written, prefix_of, render, write_report
 from mbproof.verify.checker.suite import NamedClaim
@@ -68,10 +69,5 @@ def appendix_section(
         tail="tail" in parts,
         example="tail" in parts and tail_example(model),
         lemmas=lemmas_of(typist, claims),
-        listed=_listed,
+        listed=joined,
     )
-
-
-def _listed(items: Sequence[str], comma: str = "") -> str:
-    """As in "a, b and c"; `comma` goes before the "and"."""
-    return f"{', '.join(items[:-1])}{comma} and {items[-1]}" if items[1:] else items[0]

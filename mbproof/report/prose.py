@@ -1,6 +1,7 @@
 """Sentences with mathematics in them, as the pieces of blocks."""
 
 import re
+from collections.abc import Iterable
 
 from mbproof.report.blocks import Block, Code, Equations, Math, Paragraph
 from mbproof.report.numbers import number_of_text
@@ -13,6 +14,12 @@ _SYMBOL = re.compile(
     r"(?:\d+(?:\.\d+)?e-?\d+|[B-HJ-Zb-z]\*?|A\*?(?! [a-z]{2})|a(?= =))"
     rf"(?![{_EDGE}]|\.[a-z]))"
 )
+
+
+def joined(items: Iterable[str], comma: str = "") -> str:
+    """As in "a, b and c"; `comma` goes before the "and"."""
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)}{comma} and {last}" if others else last
 
 
 def with_symbols(sentence: str) -> tuple[str | Math, ...]:

@@ -6,7 +6,7 @@ from mbproof.model import Model
 from mbproof.model.numbers import exact_text
 from mbproof.report.blocks import Block, Bullets, Heading, Paragraph, Table, Text
 from mbproof.report.numbers import number
-from mbproof.report.prose import with_symbols
+from mbproof.report.prose import joined, with_symbols
 from mbproof.report.verdict import Verdict
 from mbproof.verify.claim import Finding, Origin
 
@@ -55,9 +55,9 @@ def _lead(model: Model, holding: list[Finding], others: dict[str, list[Finding]]
     counts += [f"{len(f)} {'are' if f[1:] else 'is'} {word}" for word, f in others.items() if f]
     if not others["refuted"]:
         counts.append(f"{'nothing else' if others['overstated'] else 'none'} is refuted")
-    text = f"{' with ' * bool(given)}{_joined(given)}, {_joined(counts)}."
+    text = f"{' with ' * bool(given)}{joined(given)}, {joined(counts)}."
     constants = [f.tightness for f in holding if f.name in ("lemma-11", "spread")]
-    text += f" It has {_joined(constants)}." * bool(constants)
+    text += f" It has {joined(constants)}." * bool(constants)
     return (f"For {model.name}", *with_symbols(text))
 
 
@@ -115,15 +115,11 @@ def _grouped(pairs: Iterable[tuple[str, Finding]]) -> dict[str, list[Finding]]:
 def _titles(findings: list[Finding]) -> str:
     titles = [f.title for f in findings]
     if len(titles) <= _MOST_TITLES:
-        return _joined([t if t.startswith(_NUMBERED) else t[0].lower() + t[1:] for t in titles])
-    numbered = _joined(sorted(title for title in titles if title.startswith(_NUMBERED)))
+        return joined([t if t.startswith(_NUMBERED) else t[0].lower() + t[1:] for t in titles])
+    numbered = joined(sorted(title for title in titles if title.startswith(_NUMBERED)))
     return f"{len(titles)} claims" + f" ({numbered} among them)" * bool(numbered)
 
 
 def _bullets(items: Iterable[str]) -> list[Block]:
     texts = [with_symbols(item) for item in items]
     return [Bullets(texts)] if texts else []
-
-
-def _joined(words: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))

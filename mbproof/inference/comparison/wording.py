@@ -12,6 +12,7 @@ from mbproof.inference.decision import Goal
 from mbproof.inference.interval import assumptions, binding_traps, shown, trap_clause
 from mbproof.report.blocks import Figure, Strong, Table, Text
 from mbproof.report.numbers import number, number_text
+from mbproof.report.prose import joined
 
 _MOST_DRAWN = 7  # as many as there are colours
 
@@ -35,7 +36,7 @@ def headline(status: str, best: Any, goal: Goal, delta: float) -> Text:
         return "The interval holds the stationary mean at all times, at ", *at_delta, "."
     if status == "undecided":
         return Strong("Undecided"), " at ", *at_delta, "."
-    answer = Strong(f"Best: {best if goal.top == 1 else _listed(map(str, best))}.")
+    answer = Strong(f"Best: {best if goal.top == 1 else joined(map(str, best))}.")
     extreme, better = ("least", "less") if goal.minimize else ("greatest", "greater")
     if goal.epsilon:
         beaten = f" No other arm's mean is {better} by more than "
@@ -54,7 +55,7 @@ def findings(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
             advice = " Compare the parts before and after it separately." if is_once else ""
             notes.append(f"Arm {arm.name} has no interval: {arm.fault}.{advice}")
         elif order > chain.order:
-            refuted = _listed(map(str, range(chain.order, order)))
+            refuted = joined(map(str, range(chain.order, order)))
             evidence, threshold = (
                 number_text(x, 3) for x in (first.order_evidence, first.threshold)
             )
@@ -92,7 +93,8 @@ def obstacles(arms: Sequence[Arm], goal: Goal, steps: dict[Hashable, int] | None
     )
     blocking = [arm for arm, flag in zip(arms, in_the_way, strict=True) if flag]
     if steps is not None:
-        needs = _listed(f"{count:,} more steps of {name}" for name, count in steps.items() if count)
+        needs = joined(f"{count:,} more steps of {name}" for name, count in steps.items() if count)
+        needs = needs or "no more steps"
         estimate = f"Estimate: about {needs} would settle it, if the fitted chains are true."
         traps = trap_notes(blocking)
         if not traps and sum(steps.values()) > 30 * sum(arm.interval.steps for arm in arms):
@@ -148,8 +150,3 @@ def figure(arms: Sequence[Arm], goal: Goal) -> Figure:
     some = f"The {len(drawn)} leading arms' intervals"
     which = "Each arm's interval" if len(drawn) == len(arms) else some
     return Figure("intervals", f"{which}, now and as the steps arrived. Dots mark estimates.", draw)
-
-
-def _listed(items: Iterable[str]) -> str:
-    *others, last = list(items) or ["no more steps"]
-    return f"{', '.join(others)} and {last}" if others else last
