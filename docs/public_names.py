@@ -1,6 +1,8 @@
 """What counts as public, for the API reference and for the tests of its docstrings."""
 
 import inspect
+from functools import cached_property
+from types import FunctionType
 from typing import get_args, get_type_hints
 
 import mbproof
@@ -29,5 +31,6 @@ def members_with_examples(result):
     return {
         name: member
         for name, member in vars(result).items()
-        if not name.startswith("_") and ">>>" in (member.__doc__ or "")
+        if isinstance(member, FunctionType | property | cached_property)
+        and ">>>" in (member.__doc__ or "")
     }
