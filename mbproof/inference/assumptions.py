@@ -6,6 +6,7 @@ chance at most α.
 """
 
 import math
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 
 from mbproof.inference.certificates.rounding import Floats, Mask
 from mbproof.inference.chain import UnknownChain
-from mbproof.inference.counting import GAP, Codes, Counts, count_until, windows
+from mbproof.inference.counting import GAP, Codes, Counts, count_until, windows, without_gaps
 
 TEST_SHARE = 0.05  # of an arm's δ, for each of the two tests
 HIGHEST_ORDER = 5  # that is tried unasked
 
 _CHANGES_PER_OCTAVE = 16
+_MAX_RUN_CELLS = 2**13  # limits how far back the test of order looks
 _MAX_BLOCKS, _MAX_BLOCK_CELLS, _SHORTEST_BLOCK = 1024, 2**18, 16
 _SMALL_LOG_GAMMAS = np.array([0.0, *(math.lgamma(k / 2) for k in range(1, 64))])
 
@@ -66,10 +68,7 @@ def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
     times = np.unique(np.r_[0, changes, np.arange(block, len(codes), block), len(codes)])
     history = count_until(chain, codes, times.tolist())
 
-    size = len(chain.states)
-    (longer,) = windows(codes, size, chain.order + 2, [len(codes)])
-    by_earlier_state = longer.reshape(size, -1, size)[:, chain.context_codes]
-    order_evidence = log_evidence(by_earlier_state, chain.next_states).item()
+    order_evidence = _memory_evidence(chain, codes)
 
     # Half of the prior is on one change, and half on blocks of time of each length.
     before = history[np.searchsorted(times, changes)]
@@ -97,6 +96,20 @@ def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
         change = _locate_change(chain, codes[:stop], start, history[-1] - after, after)
     evidences = order_evidence, drift_evidence
     return Examination(chain, history, *evidences, threshold, change, bool(often > once))
+
+
+def _memory_evidence(chain: UnknownChain, codes: Codes) -> float:
+    """Evidence that states before the context matter. Each further one has half of the weight."""
+    size = len(chain.states)
+    length = max(int(math.log(_MAX_RUN_CELLS, size + 1)), chain.order + 2)
+    padded = np.r_[np.full(length, GAP, np.int8), codes]  # so that shorter runs are all counted
+    (runs,) = windows(padded, size, length, [len(padded)])
+    terms = []
+    while runs.ndim > chain.order + 1:
+        by_past = without_gaps(runs).reshape(-1, size**chain.order, size)[:, chain.context_codes]
+        terms.append(log_evidence(by_past, chain.next_states))
+        runs = runs.sum(axis=0)
+    return float(reduce(lambda longer, one: np.logaddexp(longer, one) - math.log(2), terms))
 
 
 def _block_evidence(blocks: Counts, chain: UnknownChain) -> float:

@@ -133,9 +133,9 @@ def as_codes(codes: Any, chain: UnknownChain) -> Codes:
 
 
 def windows(codes: Codes, size: int, length: int, ends: Iterable[int]) -> Iterator[Counts]:
-    """How often each run of `length` states, with no gap, finishes between one end and the next.
+    """How often each run of `length` codes finishes between one end and the next.
 
-    A table's last axis is the run's last state, and its first is the rest of the run as a number.
+    A table has an axis for each place in the run, oldest first, whose last index is the gap.
     """
     base, start = size + 1, length - 1
     kind = np.min_scalar_type(base**length)
@@ -143,20 +143,25 @@ def windows(codes: Codes, size: int, length: int, ends: Iterable[int]) -> Iterat
         table = np.zeros(base**length, np.int64)
         for first in range(start, end, _CHUNK):
             part = codes[first - length + 1 : min(first + _CHUNK, end)]
-            digits = np.minimum(part.view(np.uint8), size)  # a gap is one more digit
+            digits = np.minimum(part.view(np.uint8), size)
             numbers = digits[: len(part) - length + 1].astype(kind)
             for place in range(1, length):
                 numbers *= base
                 numbers += digits[place : place + len(numbers)]
             table += np.bincount(numbers, minlength=len(table))
         start = max(start, end)
-        yield table.reshape((base,) * length)[(slice(size),) * length].reshape(-1, size)
+        yield table.reshape((base,) * length)
+
+
+def without_gaps(table: Counts) -> Counts:
+    """The runs with no gap: a column for the last state, and a row for the rest as a number."""
+    return table[(slice(-1),) * table.ndim].reshape(-1, len(table) - 1)
 
 
 def count_until(chain: UnknownChain, codes: Codes, ends: Iterable[int]) -> Counts:
     """The count table of `codes[:end]` for each of the increasing `ends`."""
     tables, everything = [], np.zeros((1, 1), np.int64)
-    for table in windows(codes, len(chain.states), chain.order + 1, ends):
+    for table in map(without_gaps, windows(codes, len(chain.states), chain.order + 1, ends)):
         tables.append(table[chain.context_codes])
         everything = everything + table
     allowed_rows(chain, everything)

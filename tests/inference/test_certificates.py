@@ -94,7 +94,6 @@ def test_no_unbeaten_chain_lies_outside_the_variance_interval(P, steps):
         ([[20, 9, 12], [8, 15, 14], [13, 11, 17]], None),  # the likelihood interval decides
         ([[9000, 1000], [300, 30_000]], None),  # rows seen out of proportion to their shares
         ([[600, 30], [5000, 5000]], None),
-        ([[2000, 40], [40, 2000]], None),  # the rows' errors feed each other
         ([[900, 100], [0, 0]], 12),  # many trajectories that end on reaching state 1
         ([[2000, 100], [100, 300]], 5),
         ([[3000, 3], [3, 10]], 8),
@@ -113,6 +112,16 @@ def test_no_unbeaten_chain_lies_outside_a_lopsided_or_early_interval(counts, ret
     found = mean_interval(counts=counts, f=f, delta=0.05, return_time=return_time)
     low, high = extreme_means(unbeaten, **known, random=np.random.default_rng(0), generations=100)
     assert not found.is_empty and found.lower <= low < high <= found.upper
+
+
+def test_rows_whose_errors_feed_each_other_give_no_variance_bound():
+    counts = np.array([[1877, 5, 0], [2, 0, 0], [0, 1, 0]])
+    known = {"counts": counts, "rewards": np.array([1, 0.2, 0]), "allowed": ref.queue(3) > 0}
+    known["allowed"][2] = True, True, False
+    found = mean_interval(counts=counts, f=known["rewards"], allowed=known["allowed"], delta=1e-6)
+    chain = np.array([[0.9947, 0.0053, 0], [0.0002, 0.0001, 0.9997], [0.0001, 0.9999, 0]])
+    assert events_hold(chain, **known, delta=1e-6)
+    assert found.lower <= ref.flows(chain).sum(axis=0) @ known["rewards"] < 0.2
 
 
 @pytest.mark.parametrize(

@@ -165,6 +165,19 @@ def test_a_refuted_order_gives_way_to_the_next_unless_it_was_fixed():
     assert (fixed.intervals["b"].lower, fixed.intervals["b"].upper) == (0, 1)
 
 
+@pytest.mark.parametrize(("lag", "order"), [(3, 3), (4, 4), (7, None)])
+def test_a_memory_that_skips_the_states_between_is_found(lag, order):
+    # Interleaved channels: the last two states say nothing, yet the variance is fourfold.
+    states = np.ravel([channel(0.5, 1500, seed) for seed in range(lag)], "F")
+    (arm,) = compare_arms(states, F).arms
+    assert (None if arm.fault else arm.interval.chain.order, arm.drifts_from) == (order, None)
+
+
+def test_trajectories_of_three_states_are_enough_to_refute_order_one():
+    triples = (ref.sample(SECOND_ORDER, 2999) % 2).reshape(-1, 3)
+    assert compare_arms({"a": triples}, F).intervals["a"].chain.order == 2
+
+
 def test_no_order_fits_a_long_memory():
     result = compare_arms({"a": ARMS["a"], "b": ([1] * 20 + [0]) * 3000}, F)
     assert result.best is None and "every order from 1 to 5" in text(result)
@@ -206,10 +219,11 @@ def test_true_chains_raise_few_alarms():
 
 
 @pytest.mark.parametrize("steps", [100, 10_000, 1_000_000])
-def test_the_weights_of_the_drift_test_sum_to_at_most_one(steps):
+def test_the_weights_of_each_test_sum_to_at_most_one(steps):
     # Every forecaster is sure of every step here, so the evidence is the log of that sum.
     chain = UnknownChain(F, allowed=[[0, 1], [1, 0]])
-    assert -2 < examine(chain, (np.arange(steps) % 2).astype(np.int8), 0.05).drift_evidence < 0
+    found = examine(chain, (np.arange(steps) % 2).astype(np.int8), 0.05)
+    assert -2 < found.drift_evidence < 0 and found.order_evidence == pytest.approx(0, abs=1e-6)
 
 
 def test_the_evidence_is_that_of_forecasting_step_by_step():
