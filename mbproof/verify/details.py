@@ -64,7 +64,7 @@ def details(found: Verification, all_notation: bool) -> Iterator[Block]:
     yield Heading("The model, the notation and the verdicts")
     yield from found.model.describe() if found.model.size <= _PRINTED_STATES else ()
     yield from paragraphs(_FAMILY)
-    if all_notation or re.search(r"\\delta|N_a", " ".join(statements.values())):
+    if all_notation or re.search(r"N_a|\\tau|Track-and-Stop", " ".join(statements.values())):
         yield from paragraphs(_BANDIT)
     if found.model.parameters:
         yield Paragraph("A verdict is for the parameters’ values above, unless it says otherwise.")
