@@ -103,7 +103,7 @@ def _memory_evidence(chain: UnknownChain, codes: Codes) -> float:
     size = len(chain.states)
     length = max(int(math.log(_MAX_RUN_CELLS, size + 1)), chain.order + 2)
     padded = np.r_[np.full(length, GAP, np.int8), codes]  # so that shorter runs are all counted
-    (runs,) = windows(padded, size, length, [len(padded)])
+    (runs,) = windows(padded, size, length, [0, len(padded)])
     terms = []
     while runs.ndim > chain.order + 1:
         by_past = without_gaps(runs).reshape(-1, size**chain.order, size)[:, chain.context_codes]

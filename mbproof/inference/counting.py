@@ -1,11 +1,11 @@
 """From observed states to codes, and from codes to count tables."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mbproof.errors import InputError, quoted
 from mbproof.inference.chain import UnknownChain
@@ -132,25 +132,28 @@ def as_codes(codes: Any, chain: UnknownChain) -> Codes:
     return array.astype(np.int8, copy=False)
 
 
-def windows(codes: Codes, size: int, length: int, ends: Iterable[int]) -> Iterator[Counts]:
-    """How often each run of `length` codes finishes between one end and the next.
+def windows(codes: Codes, size: int, length: int, edges: ArrayLike) -> Counts:
+    """How often each run of `length` codes finishes between one edge and the next.
 
     A table has an axis for each place in the run, oldest first, whose last index is the gap.
     """
-    base, start = size + 1, length - 1
-    kind = np.min_scalar_type(base**length)
-    for end in ends:
-        table = np.zeros(base**length, np.int64)
-        for first in range(start, end, _CHUNK):
-            part = codes[first - length + 1 : min(first + _CHUNK, end)]
-            digits = np.minimum(part.view(np.uint8), size)
-            numbers = digits[: len(part) - length + 1].astype(kind)
-            for place in range(1, length):
-                numbers *= base
-                numbers += digits[place : place + len(numbers)]
-            table += np.bincount(numbers, minlength=len(table))
-        start = max(start, end)
-        yield table.reshape((base,) * length)
+    base, edges = size + 1, np.maximum(edges, length - 1)
+    cells = base**length
+    tables = np.zeros((len(edges) - 1, cells), np.int64)
+    for first in range(edges[0], edges[-1], _CHUNK):
+        stop = min(first + _CHUNK, edges[-1])
+        digits = np.minimum(codes[first - length + 1 : stop].view(np.uint8), size)
+        numbers = digits[: stop - first].astype(np.min_scalar_type(cells))
+        for place in range(1, length):
+            numbers *= base
+            numbers += digits[place : place + len(numbers)]
+        low, high = np.searchsorted(edges, [first, stop - 1], "right")
+        touched = tables[low - 1 : high].ravel()
+        spans = np.diff(edges[low - 1 : high + 1].clip(first, stop))
+        places = np.arange(0, len(touched), cells).repeat(spans)
+        places += numbers
+        touched += np.bincount(places, minlength=len(touched))
+    return tables.reshape((-1,) + (base,) * length)
 
 
 def without_gaps(table: Counts) -> Counts:
@@ -160,12 +163,14 @@ def without_gaps(table: Counts) -> Counts:
 
 def count_until(chain: UnknownChain, codes: Codes, ends: Iterable[int]) -> Counts:
     """The count table of `codes[:end]` for each of the increasing `ends`."""
-    tables, everything = [], np.zeros((1, 1), np.int64)
-    for table in map(without_gaps, windows(codes, len(chain.states), chain.order + 1, ends)):
-        tables.append(table[chain.context_codes])
-        everything = everything + table
-    allowed_rows(chain, everything)
-    return np.cumsum(tables, axis=0)
+    size, length, edges = len(chain.states), chain.order + 1, [0, *ends]
+    at_once, parts = max(_CHUNK // (size + 1) ** length, 1), []
+    for start in range(0, len(edges) - 1, at_once):
+        tables = windows(codes, size, length, edges[start : start + at_once + 1])
+        tables = tables[:, *(slice(size),) * length].reshape(len(tables), -1, size)
+        allowed_rows(chain, tables.sum(axis=0))
+        parts.append(tables[:, chain.context_codes])
+    return np.concatenate(parts).cumsum(axis=0)
 
 
 def count_steps(chain: UnknownChain, codes: Codes) -> Counts:

@@ -1,5 +1,6 @@
 """What would settle an undecided comparison, if the estimated chains are the true ones."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,19 +34,24 @@ def further_steps(intervals: Sequence[MeanInterval], goal: Goal) -> list[int] | 
     """
     recurring = [_recurring_steps(interval) for interval in intervals]
 
-    def ends_after(arm: int, doublings: float) -> Floats:
-        interval = intervals[arm]
-        counts = interval.counts + recurring[arm] * (2.0**doublings - 1)
-        return np.array(interval.chain.bounds(counts, interval.delta)[:3])
+    def ends_after(doublings: Floats) -> Floats:
+        """Arms of the same order are bounded in one call, which costs little more than one arm."""
+        ends, alike = ends_of(intervals), defaultdict(list)
+        for arm in np.flatnonzero(doublings).tolist():
+            alike[intervals[arm].chain.order, intervals[arm].delta].append(arm)
+        for (_, delta), arms in alike.items():
+            counts = [intervals[a].counts + recurring[a] * (2 ** doublings[a] - 1) for a in arms]
+            ends[:, arms] = intervals[arms[0]].chain.bounds(counts, delta)[:3]
+        return ends
 
-    limits = np.array([ends_after(arm, _MOST_DOUBLINGS) for arm in range(len(intervals))]).T
+    limits = ends_after(np.full(len(intervals), float(_MOST_DOUBLINGS)))
     is_settled, chosen, leader, rival, _ = goal.decide(*limits)
     if not is_settled:
         return None
 
-    def margins(ends: Floats, is_chosen: object = chosen) -> Floats:
+    def margins(ends: Floats) -> Floats:
         worst, best = goal.oriented(ends[0], ends[1])
-        return np.where(np.asarray(is_chosen), worst + goal.epsilon, best)
+        return np.where(chosen, worst + goal.epsilon, best)
 
     now, at_last = margins(ends_of(intervals)), margins(limits)
     # With widths c/√n, the fewest steps in all come from sharing the room as c^(2/3).
@@ -54,16 +60,13 @@ def further_steps(intervals: Sequence[MeanInterval], goal: Goal) -> list[int] | 
     line = at_last[rival] * (1 - share) + at_last[leader] * share
     line = np.clip(line, now[chosen].min(), now[~chosen].max())
 
-    needed = []
-    for arm, (is_chosen, margin) in enumerate(zip(chosen, now, strict=True)):
-        sign = 1 if is_chosen else -1
-        low, high = 0.0, 0.0 if sign * (margin - line) >= 0 else float(_MOST_DOUBLINGS)
-        for _ in range(_BISECTIONS if high else 0):
-            middle = (low + high) / 2
-            clears = sign * (margins(ends_after(arm, middle), is_chosen) - line) >= 0
-            low, high = (low, middle) if clears else (middle, high)
-        needed.append(_two_digits(recurring[arm].sum() * (2**high - 1)))
-    return needed
+    sign = np.where(chosen, 1, -1)
+    low, high = np.zeros(len(now)), np.where(sign * (now - line) >= 0, 0.0, _MOST_DOUBLINGS)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        clears = sign * (margins(ends_after(middle)) - line) >= 0
+        low, high = np.where(clears, low, middle), np.where(clears, middle, high)
+    return [_two_digits(r.sum() * (2**h - 1)) for r, h in zip(recurring, high, strict=True)]
 
 
 def _recurring_steps(interval: MeanInterval) -> Floats:
