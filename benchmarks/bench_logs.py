@@ -24,7 +24,10 @@ _MEASURE = (
 
 
 def write_log(path: Path, rows: int, times: str | None, arms: int = 4) -> None:
-    """Sticky channels, polled in turn once a second. `times` is a format of strftime's."""
+    """Sticky channels, polled in turn once a second. `times` is a format of strftime's.
+
+    If it is "count", the times, arms and states are all small integers, which pandas reads fastest.
+    """
     random = np.random.default_rng(0)
     switches = random.random((rows // arms, arms)) < np.linspace(0.1, 0.25, arms)
     states = (switches.cumsum(axis=0) % 2).ravel()
@@ -33,6 +36,10 @@ def write_log(path: Path, rows: int, times: str | None, arms: int = 4) -> None:
         "status": polars.Series(["down", "up"]).gather(states),
     }
     seconds = 1_700_000_000 + np.arange(rows) // arms
+    if times == "count":
+        ticks, channels = np.divmod(np.arange(rows), arms)
+        polars.DataFrame({"t": ticks, "channel": channels, "status": states}).write_csv(path)
+        return
     if times:
         stamps = seconds if times == "%s" else (seconds * 1000).astype("datetime64[ms]")
         columns = {"time": polars.Series(stamps)} | columns
@@ -58,12 +65,15 @@ def rows() -> Iterator[Row]:
         "4 arms, ISO times": (ISO, 4),
         "4 arms, seconds since 1970": ("%s", 4),
         "100 arms, ISO times": (ISO, 100),
+        "4 arms, all integers": ("count", 4),
+        "100 arms, all integers": ("count", 100),
     }
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for kind, (times, arms) in kinds.items():
             write_log(folder / "log.csv", ROWS, times, arms)
-            ours, theirs = measure(folder, BEST, 2), measure(folder, pandas, 2)
+            best = BEST[:-2] if times == "count" else BEST
+            ours, theirs = measure(folder, best, 2), measure(folder, pandas, 2)
             task, baseline = f"`best`, {ROWS:,} rows, {kind}", "`pandas.read_csv` alone"
             yield Row(task, baseline, ours[0], theirs[0], 1 / 2)
             yield Row(f"{task}: peak memory", baseline, ours[1], theirs[1], 1, in_bytes=True)

@@ -45,7 +45,7 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
     from mbproof.inference.decision import Goal
     from mbproof.inference.fitting import fitted_model
 
-    log, chain = read(any_rewards=True, order=order)
+    log, chain = read(for_model=True, order=order)
     if len(log.arms) > 1:
         raise InputError(
             f"the log has the arms {listed(list(log.arms))}; fit one with --only NAME, or pool a "

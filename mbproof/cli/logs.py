@@ -46,6 +46,7 @@ _OPTIONS = (
         default=None,
         help="The log has a row only for each change of state, or for every step.",
     ),
+    click.option("--trust-gaps", is_flag=True, help="No gap depends on the state that it hides."),
     click.option("--dates", metavar="ORDER", help='day-first, month-first, or as "%d.%m.%Y".'),
     click.option("--timezone", metavar="NAME", help="The zone of local times, as Europe/Paris."),
     click.option("--allowed", metavar="MODEL", help="Steps where it has a zero never occur."),
@@ -73,7 +74,7 @@ def log_options(command: Command) -> Command:
 
 
 def _read(
-    path: str, reading: "Reading", allowed: str | None, any_rewards: bool = False, **assumed: Any
+    path: str, reading: "Reading", allowed: str | None, for_model: bool = False, **assumed: Any
 ) -> tuple["Log", "UnknownChain"]:
     """The log, and what is known of its chains. `assumed` are options of `UnknownChain`."""
     from mbproof.files.logs import MAX_BYTES, read_log
@@ -93,7 +94,7 @@ def _read(
             log = _log_of_trace(source, reading)
         else:
             known = zip(model.states, map(exact_text, model.exact_f), strict=True) if model else ()
-            log = read_log(source, replace(reading, known=dict(known), any_rewards=any_rewards))
+            log = read_log(source, replace(reading, known=dict(known), for_model=for_model))
     f = {state: _reward(state, text) for state, text in log.rewards.items()}
     if len(set(f.values())) < 2:
         raise InputError("all the states have the same reward; give two different ones in --f")

@@ -59,6 +59,9 @@ def split_cells(text: str, delimiter: str | None = None, first_line: int = 1) ->
     delimiter = delimiter or _delimiter([line for line in lines[:1000] if line][:200])
     if delimiter == " ":
         lines = [line.strip().expandtabs() for line in lines]
+    word = lines[0].strip()
+    if len(word) > csv.field_size_limit() and word.isalnum() and not any(lines[1:]):
+        return Cells([[word]], [first_line], delimiter)  # a long sequence such as HHTH
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     rows, numbers, line = [], array("l"), first_line
     try:

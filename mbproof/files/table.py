@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from mbproof.errors import InputError, quoted
 from mbproof.files.cells import Cells, Row, read_cells
 from mbproof.files.text import SourceLike, source_of
-from mbproof.files.typed import with_decimal_point
 
 RowTest = Callable[[Row], bool]
 
 MISSING = frozenset({"", "na", "nan", "missing", "none", "null", "n/a", "#n/a", "<na>"})
 _MAX_TITLE_ROWS = 100
 _VALUE = re.compile(r"(?i)[-+−]?(?:[.,]?\d[-+e\d.,/:%'tz\s]*|inf)|true|false|na|nan|missing")
-_TOTAL = re.compile(r"(?i)(grand )?total|sum|mean|average")
+TOTAL = re.compile(r"(?i)(grand )?total|sum|mean|average")
 _UNIT = re.compile(r"|[(\[].*[)\]]|[-%]")
 _COMMA_HINT = "cells that hold commas need quotes, or semicolons between the cells"
 
@@ -40,10 +39,6 @@ class Layout:
     sample: list[Row]
     delimiter: str | None
     encoding: str | None
-
-    @property
-    def decimal_comma(self) -> bool:
-        return any(with_decimal_point(cell) != cell for row in self.sample for cell in row)
 
 
 @dataclass(frozen=True)
@@ -127,7 +122,7 @@ def is_note(row: Row, layout: Layout) -> bool:
     first = next(filter(None, row), "")
     if sum(first in record for record in layout.sample) > 1:
         return False
-    if _TOTAL.fullmatch(first):
+    if TOTAL.fullmatch(first):
         return True
     if any(map(is_value, row[: layout.width])) and len(row) <= layout.width:
         return False

@@ -302,7 +302,7 @@ def test_a_missing_value_breaks_the_trajectory(read, mark):
 def test_a_state_that_is_named_like_a_missing_value(read):
     log = ["state", *({"0": "None", "1": "NA"}[s] for s in A), "rain", "rain"]
     assert path(read(log, f="None=0,NA=1,rain=2")) == A + "22"
-    for options in ({"any_rewards": True}, {"f": "NA=0,rain=1"}, {"f": "rain=1,*=0"}):
+    for options in ({"for_model": True}, {"f": "NA=0,rain=1"}, {"f": "rain=1,*=0"}):
         with pytest.raises(InputError, match="'None' may be a state or a missing value"):
             read(log, **options)
     assert "9 'NA'. If one is a state" in read(log, f="None=0,rain=1").remarks[-1]
@@ -318,7 +318,7 @@ def test_states_from_numbers(read):
     ]
     found = read(log, cut="0,5", f="0,1,3", missing="-999")
     assert (path(found), found.rewards) == ("00112|022", {"≤0": "0", "(0, 5]": "1", ">5": "3"})
-    assert "The values run from -999 to 12." in read(log, cut="0").remarks
+    assert "The values run from -999 to 12." in read(log, cut="0", missing="NA").remarks
 
 
 def test_rewards(read):
@@ -409,3 +409,86 @@ def test_a_long_log_keeps_its_gaps_and_its_line_numbers(read, long_log):
     assert [*map(len, path(read(states)).split("|"))] == [100_000, 214_999]
     with pytest.raises(InputError, match="line 70,002 has 4 cells"):
         read(["time,arm,state", *rows[:70_000], rows[70_000] + ",5", *rows[70_001:]], f=F)
+
+
+def spells(size, leaves, seed=0):
+    return np.cumsum(np.random.default_rng(seed).random(size) < leaves) % 2
+
+
+@pytest.mark.parametrize("lost_as", ["no row", "NA", "blank"])
+def test_failures_that_go_unrecorded(read, lost_as):
+    states = spells(3000, 0.2)
+    kept = (states == 1) | (np.random.default_rng(1).random(3000) < 0.5)
+    cells = np.where(kept, states.astype(str), "NA" if lost_as == "NA" else "")
+    log = ["state", *cells] if lost_as != "no row" else timed(np.flatnonzero(kept), states[kept])
+    with pytest.raises(InputError, match=r"follow the state '0' more often.*--trust-gaps"):
+        read(log)
+    assert path(read(log, trust_gaps=True)).replace("|", "") == "".join(map(str, states[kept]))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_spells_of_gaps_that_ignore_the_states_are_accepted(read, seed):
+    is_lost = spells(3000, 0.003, seed + 100) * np.random.default_rng(seed + 200).random(3000) > 0.5
+    cells = np.where(is_lost, "-", spells(3000, 0.005, seed).astype(str))
+    expected = "|".join("".join(cells).replace("-", " ").split())
+    assert path(read(["state", *cells], missing="-")) == expected
+
+
+def test_a_log_of_changes_with_signs_of_life(read):
+    states = spells(901, 0.2)
+    at = np.flatnonzero((np.diff(states, prepend=0) != 0) | (np.arange(901) % 15 == 0))
+    for options in ({}, {"step": "1"}):
+        with pytest.raises(InputError, match="--changes-only"):
+            read(timed(at, states[at]), **options)
+    held = read(timed(at, states[at]), changes_only=True, step="1")
+    assert path(held) == "".join(map(str, states))
+
+
+def test_uneven_turns_give_a_mean_but_no_model(read):
+    log = ["arm,state", *map("{},{}".format, "aababbbaabaababb", A)]
+    assert paths(read(log)) == paths(read(log, for_model=True, rested=True))
+    with pytest.raises(InputError, match=r"take turns unevenly.*--rested"):
+        read(log, for_model=True)
+
+
+def test_arms_that_are_versions_stay_apart(read):
+    log = ["arm,state", *(f"{'1.1' if a == 'a' else '1.10'},{s}" for _, a, s in LONG)]
+    assert paths(read(log)) == {"1.1": A, "1.10": B}
+
+
+def test_a_column_of_totals_is_no_arm(read):
+    rows = [f"{a},{b},{int(a) + int(b)}" for a, b in zip(A, B, strict=True)]
+    assert paths(read(["a,b,Total", *rows])) == BOTH
+
+
+@pytest.mark.parametrize("options", [{}, {"cut": "0"}])
+def test_a_number_that_may_mark_a_missing_value(read, options):
+    log = ["state", *A[:5], "-999.0", *A[5:]]
+    with pytest.raises(InputError, match="--missing=-999"):
+        read(log, **options)
+    assert path(read(log, missing="-999", **options)) == f"{A[:5]}|{A[5:]}"
+    assert len(path(read(log, missing="NA", **options))) == len(A) + 1
+    assert path(read("0 600 999 0 0", cut="0")) == "01100"
+
+
+@pytest.mark.parametrize("form", ["{:%Y%m%d}{:02}", "{:%Y-%m-%d} {:02}:00", "{:%d %b %Y} {}"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_hours_from_0_or_up_to_24(read, form, first):
+    assert path(read(timed(form.format(time, time.hour + first) for time in hours()))) == A
+
+
+def test_a_clock_that_restarts_for_each_arm(read):
+    states = (A * 5)[:70]
+    rows = [f"{5 * t},{arm},{s}" for arm in "ab" for t, s in enumerate(states) if t != 9]
+    assert paths(read(["secs,arm,state", *rows]))["b"] == f"{states[:9]}|{states[10:]}"
+
+
+def test_long_words(read):
+    assert path(read(A * 9000)) == A * 9000
+    with pytest.raises(InputError, match="join the lines"):
+        read([A, B, A[::-1], "110"])
+
+
+def test_blank_rows_between_all_rounds_are_named(read):
+    with pytest.raises(InputError, match="A blank row is a gap"):
+        read(["arm,state", *(f"a,{a}\nb,{b}\n" for a, b in zip(A, B, strict=True))])

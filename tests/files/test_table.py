@@ -79,7 +79,7 @@ def test_valid_utf8_is_read_as_utf8(text, saved):
 def test_the_layout_of_a_long_file_comes_from_its_first_lines(encoding, saved):
     path = saved("arm;reward\r\n" + "éééé;0,5\r\n" * 20_000 + "too;many;cells", encoding)
     layout = read_layout(path)
-    assert (layout.heading, layout.delimiter, layout.decimal_comma) == (HEADING, ";", True)
+    assert (layout.heading, layout.delimiter) == (HEADING, ";")
     assert {*map(tuple, layout.sample)} == {("éééé", "0,5")}
 
 

@@ -1,5 +1,6 @@
 """Logs of observed states, read so that only true steps are ever counted."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -54,10 +55,17 @@ def _log_of(records: Records, reading: Reading) -> Log:
         breaks = np.flatnonzero(~linked) + 1
         for name, labels in zip(names, columns, strict=True):
             codes = states.lookup[labels[rows]]
+            if (state := timeline.state_before_gaps(rows, linked, codes)) is not None:
+                raise InputError(
+                    f"arm {quoted(name)}: gaps and missing values follow the state "
+                    f"{quoted(list(states.rewards)[state])} more often than chance allows, so rows "
+                    "may be lost because of their states; fill them in, or give --trust-gaps if "
+                    "no gap depends on the state that it hides"
+                )
             missing += np.bincount(labels[rows[codes == GAP]], minlength=len(missing))
             arms[name], origins[name] = np.insert(codes, breaks, GAP), (rows, breaks)
     if not any((np.minimum(codes[:-1], codes[1:]) != GAP).any() for codes in arms.values()):
-        raise InputError(f"no two observations are one step apart. {timeline.remarks()[0]}")
+        raise InputError(" ".join(["no two observations are one step apart.", *timeline.remarks()]))
 
     def place(arm: str, index: int) -> str:
         rows, breaks = origins[arm]
@@ -103,7 +111,9 @@ def _arms(
         yield kept, np.arange(records.count, dtype=np.int32), columns
         return
     _require_names(records, "arm")
-    spellings = plain_names(list(records.arms.names))
+    spellings = list(records.arms.names)
+    if all(re.fullmatch(r"\d+([.,]0+)?", name) for name in spellings):  # 1.1 and 1.10 are two arms
+        spellings = plain_names(spellings)
     names = list(dict.fromkeys(spellings))
     require_distinct(names, "arms")
     arm_of = records.arms.codes()

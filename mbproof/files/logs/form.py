@@ -12,7 +12,7 @@ from mbproof.files.columns import ARM, REWARD, STATE, TIME, TRAJECTORY, column_f
 from mbproof.files.logs.reading import Reading, names_in
 from mbproof.files.logs.states import named_rewards, parts_of
 from mbproof.files.logs.times import epoch_unit, is_date
-from mbproof.files.table import MISSING, is_value
+from mbproof.files.table import MISSING, TOTAL, is_value
 
 
 def _with_ids(words: str) -> str:
@@ -276,7 +276,9 @@ def _runs_on(numbers: np.ndarray) -> bool:
         return True
     steps = np.diff(numbers)
     moves = int(np.count_nonzero(steps))
-    return moves >= max(4, len(steps) / 20) and bool((steps >= 0).all() or (steps <= 0).all())
+    back = int(min((steps > 0).sum(), (steps < 0).sum()))
+    restarts = moves // 20 if len(distinct) > 50 else 0  # for each arm, in a log sorted by arm
+    return moves >= max(4, len(steps) / 20) and back <= restarts
 
 
 def _arm_column(free: _FreeColumns) -> list[int]:
@@ -299,6 +301,8 @@ def _state_columns(
     if free.heading and len(free.places) > 1:
         names = {y: free.name(y) for y in free.places}
         free.take([y for y, n in names.items() if _INDEX.fullmatch(n) or columns.is_counter(n)])
+    if len(free.places) > 2:
+        free.take([y for y in free.places if TOTAL.fullmatch(free.name(y))])
     if free.headed(("from source",)) and free.headed(("to target",)):
         raise InputError(
             "it lists transitions, not states in time order; a list of from,to,count is a model "

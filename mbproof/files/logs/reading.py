@@ -13,8 +13,8 @@ GAP = -1
 class Reading:
     """The commands' options of the same names, as typed.
 
-    `known` holds the states and rewards of a model, for where `f` gives none. If `any_rewards`,
-    states that still have no reward are numbered.
+    `known` holds the states and rewards of a model, for where `f` gives none. If the log is
+    read `for_model`, states that still have no reward are numbered.
     """
 
     layout: str | None = None
@@ -29,10 +29,11 @@ class Reading:
     step: str | None = None
     rested: bool = False
     changes_only: bool | None = None
+    trust_gaps: bool = False
     dates: str | None = None
     timezone: str | None = None
     known: Mapping[str, str] = field(default_factory=dict)
-    any_rewards: bool = False
+    for_model: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.columns import listed, match_names
-from mbproof.files.logs.blocks import Column, as_float
+from mbproof.files.logs.blocks import Column, Floats, as_float
 from mbproof.files.logs.reading import GAP, Reading, names_in
 from mbproof.files.models.matrix import numbers_of
 from mbproof.files.table import MISSING, require_distinct
@@ -24,6 +24,9 @@ MAX_STATES = 50
 OTHER = "*"
 # Programs write these for a missing value, and people for a state.
 _DOUBTFUL = ("none", "null", "missing")
+# Instruments write these for a missing value.
+_MARKS = [-99, -99.9, -99.99, -999, -999.9, -9999, -9999.9, -99999, -32768, 99.99, 999, 999.9, 9999]
+_MARKS += [9999.9, 99999, 32767, 65535]
 _TRUTHS = {"false": "0", "true": "1"}
 _ENTRY = re.compile(r"(.+?)=\s*([-+−]?\d+,\d+(?=[;\s,]|$)|[^,;\s=]*)(?:[,;\s]+|$)")
 _TO_MERGE = "make states of numbers with --cut 0,5, or join names with --f a+b=1,*=0"
@@ -65,7 +68,7 @@ class StateLabels(Labels):
         self.ranges = [f"≤{texts[0]}", *between, f">{texts[-1]}"] if texts else []
         self.names = {name: code for code, name in enumerate(self.ranges)}
         self._missing = [*map(number_of, names_in(reading.missing))]
-        self.least, self.greatest = math.inf, -math.inf
+        self.extremes: set[float] = set()  # of each block, with and without the usual marks
 
     def _codes(self, column: Column) -> NDArray[Any]:
         if not self._cuts:
@@ -78,8 +81,9 @@ class StateLabels(Labels):
         odd = np.flatnonzero(~np.isfinite(values) | np.isin(values, self._missing))
         if len(odd):
             codes[odd], values[odd] = super()._codes(column.take(odd)), np.nan
-        self.least = np.fmin.reduce(values, initial=self.least)
-        self.greatest = np.fmax.reduce(values, initial=self.greatest)
+        self.extremes |= (ends := _extremes(values))
+        if ends.intersection(_MARKS):
+            self.extremes |= _extremes(values[~np.isin(values, _MARKS)])
         return codes
 
 
@@ -90,6 +94,23 @@ class States:
     rewards: dict[str, str]
     lookup: NDArray[np.int8]
     remarks: list[str]
+
+
+def _extremes(values: Floats) -> set[float]:
+    ends = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    return {float(end) for end in ends if not np.isnan(end)}
+
+
+def _refuse_marks(values: set[float]) -> None:
+    """A number such as -999, far from all the others, would pass for a dry or a cold day."""
+    if others := values.difference(_MARKS):
+        low, high = min(others), max(others)
+        for mark in sorted(values - others):
+            if not 2 * low - high <= mark <= 2 * high - low:
+                raise InputError(
+                    f"the value {mark:g} may mark a missing one, as the others run from {low:g} to "
+                    f"{high:g}; say --missing={mark:g}, or --missing NA if it is a true value"
+                )
 
 
 def number_of(text: str) -> float:
@@ -145,12 +166,15 @@ def find_states(labels: StateLabels, reading: Reading, paid: dict[str, str] | No
     members = _members(given, names)
     missing = _missing(names, members, reading, bool(labels.ranges))
     seen = [name for name in dict.fromkeys(names) if name not in missing]
+    if not seen or (labels.ranges == seen and not labels.extremes):
+        raise InputError("every value is missing; name the column of states with --state")
+    values = labels.extremes or {*filter(math.isfinite, map(number_of, set(seen) - set(members)))}
+    if reading.missing is None:
+        _refuse_marks(values)
     remarks = []
     if labels.ranges:
         rewards = _rewards_of_ranges(labels, seen, reading)
-        remarks.append(f"The values run from {labels.least:.6g} to {labels.greatest:.6g}.")
-    elif not seen:
-        raise InputError("every value is missing; name the column of states with --state")
+        remarks.append(f"The values run from {min(values):.6g} to {max(values):.6g}.")
     elif reading.f is not None and "=" not in reading.f:
         rewards = _listed_rewards(split_list(reading.f), list(given) or _numbered(seen, reading.f))
     else:
@@ -225,7 +249,7 @@ def _rewards_of_ranges(labels: StateLabels, seen: list[str], reading: Reading) -
             "--missing, or choose another column with --state"
         )
     numbering = ",".join(map(str, range(len(labels.ranges))))
-    if "=" in (reading.f or "") or not (reading.f or reading.any_rewards or numbering == "0,1"):
+    if "=" in (reading.f or "") or not (reading.f or reading.for_model or numbering == "0,1"):
         raise InputError(f"with --cut, list the rewards from the lowest range up: --f {numbering}")
     return _listed_rewards(split_list(reading.f or numbering), labels.ranges)
 
@@ -257,6 +281,11 @@ def _own_rewards(
         require_distinct(seen, "states")
     if len(seen) < 2:
         raise InputError(f"only the state {listed(seen)} occurs; list all the states in --f")
+    if all(name.isdecimal() and len(name) > 15 for name in seen[:-1]):
+        raise InputError(
+            f"{listed(seen[:1])} may be a run of states; join the lines if they are one sequence, "
+            "or give --layout rows if each is a trajectory"
+        )
     remarks.append("The states were read off the log. If others can occur, list all in --f.")
     if None not in values.values():
         ranked = sorted(seen, key=lambda name: number_of(values[name] or ""))
@@ -270,7 +299,7 @@ def _own_rewards(
             f"among numbers, the log has {listed(words)}; mark what is no value with --missing, "
             "or give each state a reward in --f"
         )
-    if not reading.any_rewards and len(seen) <= MAX_STATES:
+    if not reading.for_model and len(seen) <= MAX_STATES:
         raise InputError(f"give each state its reward, as in --f {_example(seen)}")
     remarks.append("The rewards only number the states. Choose others with --f.")
     return {name: str(index) for index, name in enumerate(sorted(seen))}

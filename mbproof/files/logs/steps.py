@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.logs.blocks import Floats, as_float
-from mbproof.files.logs.reading import Reading, counted
+from mbproof.files.logs.patterns import ROWS_TESTED, Mask, shows_only_changes, state_linked_to
+from mbproof.files.logs.reading import GAP, Reading, counted
 from mbproof.files.logs.times import DAY, Times
 from mbproof.files.typed import with_decimal_point
 
 Rows = NDArray[np.int32]
-Mask = NDArray[np.bool_]
 
 MAX_ROWS = 100_000_000
 # A step may be off by this share. That is room for jitter, for months, and for a 23-hour day.
@@ -68,9 +68,22 @@ class Timeline:
         else:
             linked = self._linked(rows, waits, together)
             if may_be_changes:  # with a row now and then to show that the monitor is alive
-                _refuse_changes(labels, rows, linked)
+                _refuse_changes(labels, rows, linked, 10 * linked.sum() < 9 * together.sum())
         self._gaps += int(np.count_nonzero(together & ~linked))
         return rows, linked
+
+    def state_before_gaps(self, rows: Rows, linked: Mask, codes: NDArray[Any]) -> int | None:
+        """The state that gaps and missing values tend to follow, as if rows were lost by state."""
+        codes, linked = codes[:ROWS_TESTED], linked[:ROWS_TESTED]
+        counts_neighbours = self.times is None and self.reading.step
+        if self.reading.trust_gaps or counts_neighbours or (linked.all() and GAP not in codes):
+            return None
+        at = np.flatnonzero(codes != GAP)
+        is_broken, states = (np.diff(at) > 1) | ~linked[at[:-1]], codes[at[:-1]]
+        if self.trajectories is not None:
+            goes_on = np.diff(self.trajectories[rows[at]]) == 0
+            is_broken, states = is_broken[goes_on], states[goes_on]
+        return state_linked_to(is_broken, states)
 
     def remarks(self) -> list[str]:
         if self.reading.rested:
@@ -78,6 +91,8 @@ class Timeline:
         elif self._steps:
             steps = list(self._steps)
             step = f"A step is {' or '.join(steps[:4])}{', by arm' * (len(steps) > 1)}."
+        elif self.times is not None:
+            step = "Each trajectory has only one row."
         else:
             step = "There are no times, so each observation is taken to be one step after the last."
         gaps = f" No step is counted across {counted(self._gaps, 'gap')}." if self._gaps else ""
@@ -156,9 +171,10 @@ class Timeline:
                 f"the polling is irregular: {self.place(rows[at + 1])} comes "
                 f"{self._duration(waits[at])} after the row before, and the median wait is "
                 f'{self._duration(step)}; give --step "{short}" '
-                f"to count only rows that far apart, or {_RESTED}"
+                "to count only rows that far apart, --changes-only and --step if each state holds "
+                f"until the next row, or {_RESTED}"
                 + ", or --timezone NAME if the clocks changed"
-                * bool(is_local and step < 7200)
+                * bool(is_local and step <= 7200)
             )
         self._steps[self._duration(step)] = None
         if self._duration(step) == "1 day" and np.mean(sample == 3 * DAY) > 0.15:
@@ -222,18 +238,22 @@ class Timeline:
         linked = together
         if self.after_blank is not None and len(self.after_blank):
             linked = linked & (np.diff(np.searchsorted(self.after_blank, rows, "right")) == 0)
+            self._notes["A blank row is a gap. Remove any that stand for no lost step."] = None
         if step := self._stated_step():
             self._steps[f"{step:g} row{'s' * (step != 1)}"] = None
             return np.asarray(linked & (np.diff(rows) == step))
-        waits = np.diff(rows[: _SAMPLE + 1])[linked[:_SAMPLE]]
+        waits = np.diff(rows[: ROWS_TESTED + 1])[linked[:ROWS_TESTED]]
         if self.reading.rested or not len(waits) or waits.min() == waits.max():
             return linked
         # If an arm moves while it waits, and its state sets the wait, the rows misstate its chain.
-        states = labels[rows[:-1][:_SAMPLE]][linked[:_SAMPLE]]
-        if _are_dependent(states, waits > waits.min()):
+        states = labels[rows[:-1][:ROWS_TESTED]][linked[:ROWS_TESTED]]
+        is_long = waits > min(np.median(waits), waits.max() - 1)
+        # Waits that ignore the states keep the mean right, but not the transition matrix.
+        if self.reading.for_model or state_linked_to(is_long, states) is not None:
+            how = "unevenly" if self.reading.for_model else "in a way that depends on their states"
             raise InputError(
-                "the arms take turns in a way that depends on their states, and the log has no "
-                f"times; give {_RESTED}, or --step 1 if each arm moves at every row"
+                f"the arms take turns {how}, and the log has no times; give {_RESTED}, or "
+                "--step 1 if each arm moves at every row"
             )
         note = "The arms take turns unevenly. If they move while they wait, give --step 1."
         self._notes[note] = None
@@ -266,28 +286,15 @@ def _differences(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
     return result
 
 
-def _refuse_changes(labels: list[NDArray[Any]], rows: Rows, pairs: Mask) -> None:
-    """No state follows itself, or no row of states, where independent draws would do so often."""
+def _refuse_changes(
+    labels: list[NDArray[Any]], rows: Rows, pairs: Mask, has_many_gaps: bool = False
+) -> None:
     pairs = pairs[: 2**14]
     columns = [column[rows[: len(pairs) + 1]] for column in labels]
-    repeats = np.array([(states[:-1] == states[1:])[pairs] for states in columns])
-    if not (count := repeats.shape[1]):
-        return
-    chances = np.array([((np.bincount(s[1:][pairs]) / count) ** 2).sum() for s in columns])
-    by_arm = ~repeats.any(axis=1) & (count * chances >= 5)
-    if by_arm.any() or (not repeats.all(axis=0).any() and count * chances.prod() >= 8):
+    if shows_only_changes(columns, pairs, has_many_gaps):
+        sign = "states seldom follow themselves" if has_many_gaps else "no state follows itself"
         raise InputError(
-            "no state ever follows itself, so this looks like a log of changes only, which does "
-            "not show the steps between them; give --changes-only and --step to fill those in "
-            "from the times, or --every-step if the chain really never stays"
+            f"{sign}, so this looks like a log of changes only, which does not show the steps "
+            "between them; give --changes-only and --step to fill those in from the times, or "
+            "--every-step if the chain really changes so often"
         )
-
-
-def _are_dependent(states: NDArray[Any], flags: Mask) -> bool:
-    """A likelihood-ratio test, with about one false alarm in a million."""
-    table = np.bincount(2 * states.astype(int) + flags, minlength=2 * int(states.max()) + 2)
-    table = table.reshape(-1, 2)
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    seen = table > 0
-    evidence = (table[seen] * np.log(table[seen] / expected[seen])).sum()
-    return bool(evidence > 10 + seen.any(axis=1).sum())

@@ -25,7 +25,9 @@ _ZONES |= {"EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MD
 _ZONES |= {"PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
 _WEEKDAY = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)([a-z]*day)?\b")
 _MONTH = re.compile(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([a-z]*)")
-_COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:([T _]?)(\d{4}|\d{6})(Z?))?)?")
+_COMPACT = re.compile(
+    r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:([T _]?)(\d{4}|\d{6}|[0-2]\d)(Z?))?)?"
+)
 _FILLERS = re.compile(r"%\w|Q(?=[1-4]\b)|T\0|(?<=\d)(st|nd|rd|th)|\bat\b")
 _MAX_FORMS = 64
 
@@ -140,6 +142,8 @@ class Times:
             if self._form:  # which is written for Python, not for Polars
                 part = Column([cell.strip() for cell in part.cells])
             seconds = part.seconds(form) - (lead or 0)
+            if np.isnan(seconds[0]) and "%H" in form:  # meters end their day at 24:00
+                seconds = part.seconds(form.replace("%H", "24")) - (lead or 0) + DAY
             if not re.search(r"%[yYdjc]", form):
                 seconds, self._lack_dates = seconds % DAY, True
             elif "Q%m" in form:  # a quarter was read as a month, so move it on
