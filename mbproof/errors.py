@@ -17,6 +17,10 @@ class InputError(ValueError):
     """
 
 
+class UnverifiedError(Exception):
+    """A statement cannot go into a paper. The message names it, and says what became of it."""
+
+
 class PointedError(InputError):
     """Two more lines follow the message: the text at fault, and a caret under the mistake."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mbproof.appendix.display import height, width
-from mbproof.appendix.failure import UnverifiedError
+from mbproof.errors import UnverifiedError
 from mbproof.exact.budget import Budget
 from mbproof.exact.pairing import pairing_lemma
 from mbproof.exact.ring import nested

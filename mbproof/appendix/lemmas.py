@@ -1,30 +1,29 @@
 """The user's claims as lemmas."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from mbproof.appendix.failure import UnverifiedError
-from mbproof.errors import quoted
+from mbproof.errors import UnverifiedError, quoted
 from mbproof.exact.text.page import Typist
 from mbproof.report.renderers.escape import Tex, latex_text
 from mbproof.report.verdict import Verdict
-from mbproof.verify.checker.language import CONSTANTS, read_statement
-from mbproof.verify.checker.notation import name_of
+from mbproof.verify.checker.language import read_statement
+from mbproof.verify.checker.notation import definitions, name_of
 from mbproof.verify.checker.suite import NamedClaim
 from mbproof.verify.derivation.model_section import example_values
 
 
 @dataclass(frozen=True)
 class Lemma:
-    """`opening` is the line that begins it, and `uses` has the functions and constants in it."""
+    """`opening` is the line that begins it, and `definitions` are of the notation that it adds."""
 
     opening: Tex
     statement: Tex
     verdict: Verdict
-    uses: frozenset[str]
+    definitions: list[str]
 
 
-def lemmas_of(typist: Typist, claims: Sequence[NamedClaim]) -> list[Lemma]:
+def lemmas_of(typist: Typist, claims: Sequence[NamedClaim], known: Collection[str]) -> list[Lemma]:
     """Raises `UnverifiedError`, with every claim that is refuted or undecided."""
     model, lemmas, failures = typist.tilt.model, [], []
     for claim in claims:
@@ -43,10 +42,10 @@ def lemmas_of(typist: Typist, claims: Sequence[NamedClaim]) -> list[Lemma]:
             theirs, ours = name_of(name).latex, typist.latex(symbol)
             if theirs != ours and (name in names or name not in result.fixed):
                 setting.append(f"Write ${theirs}$ for ${ours}$.")
-        uses = {node.kind for node in nodes} | {CONSTANTS.get(name, "") for name in names}
+        clauses = definitions(nodes, [*model.symbols, *claim.ranges], known)
         opening = Tex(first.replace("{lemma}", "{mblemma}", 1))
         statement = Tex("\n".join(setting + lines))
-        lemmas.append(Lemma(opening, statement, result.verdict, frozenset(uses)))
+        lemmas.append(Lemma(opening, statement, result.verdict, clauses))
     if failures:
         raise UnverifiedError("\n\n".join(failures))
     return lemmas

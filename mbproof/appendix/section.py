@@ -1,7 +1,6 @@
 """Verifying the chosen parts, and writing them as one section."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 from mbproof import __version__
 from mbproof.appendix.allocation import DIGITS, bandit_of
@@ -18,15 +17,11 @@ from mbproof.model import Model
 from mbproof.model.numbers import Exact, to_sympy
 from mbproof.report.prose import joined
 from mbproof.report.renderers.escape import Tex, latex_text
-from mbproof.report.renderers.tex import Part, Written, prefix_of, render, write_report
+from mbproof.report.renderers.tex import prefix_of, render
 from mbproof.verify.checker.suite import NamedClaim
 from mbproof.verify.derivation.model_section import example_values
 
 PARTS = ("family", "constant", "tail")
-
-
-def write_appendix(section: Tex, folder: Path, name: str, pdf: bool) -> Written:
-    return write_report(folder, name, "Appendix", Part(section), pdf)
 
 
 def appendix_section(
@@ -50,6 +45,11 @@ def appendix_section(
             "or choose --parts family"
         )
     knows_range = model.has_values or not has_symbolic_rewards
+    bandit = means and bandit_of(typist, means)
+    family = "family" in parts and family_formulas(model, seconds)
+    has_constant = "constant" in parts or ("tail" in parts and model.meets_conditions)
+    known = ["log_perron", "mean", "variance", "transition", "stationary", *["C*"] * has_constant]
+    known += ["theta_of", "conjugate"] if family and family.in_mean else []
     return render(
         "appendix/section.tex",
         model=model,
@@ -62,12 +62,13 @@ def appendix_section(
         has_symbolic_rewards=has_symbolic_rewards,
         needs_conditions=needs_conditions,
         ends=knows_range and [typist.short(to_sympy(end)) for end in model.mean_range],
-        bandit=means and bandit_of(typist, means),
+        bandit=bandit,
         digits=DIGITS,
-        family="family" in parts and family_formulas(model, seconds),
+        family=family,
+        has_constant=has_constant,
         constant="constant" in parts and constant_facts(typist),
         tail="tail" in parts,
         example="tail" in parts and tail_example(model),
-        lemmas=lemmas_of(typist, claims),
+        lemmas=lemmas_of(typist, claims, known),
         listed=joined,
     )

@@ -290,7 +290,7 @@ class _Bounds:
     def _sharp(self) -> _Shape:
         failed = [f"({c.label})" for c in self.model.failed_conditions]
         if failed:
-            raise _NotApplicable(f"the generator conditions fail at {', '.join(failed)}")
+            raise _NotApplicable(f"P fails the paper’s conditions at {', '.join(failed)}")
         sharp = constants(self.model).sharp
         if sharp.upper == np.inf:
             raise _NotApplicable("no finite bound on C* was proved")
@@ -298,7 +298,7 @@ class _Bounds:
 
     def _pointwise(self) -> _Shape:
         if self._is_at_end and not self.model.meets_conditions:
-            raise _NotApplicable("θ(μ) is infinite, and the generator conditions fail")
+            raise _NotApplicable("θ(μ) is infinite, and P fails the paper’s conditions")
         ratios = self._ratios
         # Leaving h(x)/h(x) out keeps a factor of 1 exact.
         others = (ratios[:x] + ratios[x + 1 :] for x in range(len(ratios)))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mbproof.cli import options, terminal
+from mbproof.errors import UnverifiedError
 
 if TYPE_CHECKING:
     from mbproof.model import Model
@@ -43,8 +44,8 @@ def command(
     statement cannot be verified, nothing is written and the exit status is 1.
     """
     output.require_writable()
-    from mbproof.appendix.failure import UnverifiedError
-    from mbproof.appendix.section import appendix_section, write_appendix
+    from mbproof.appendix.section import appendix_section
+    from mbproof.report.renderers.tex import Part, write_report
     from mbproof.verify.checker.suite import read_claims
 
     name = output.name(model, "appendix")
@@ -58,5 +59,5 @@ def command(
         terminal.say(f"{failure}\n\nNothing was written.")
         raise SystemExit(1) from None
     with terminal.progress("Typesetting"):
-        written = write_appendix(section, output.folder, name, pdf)
+        written = write_report(output.folder, name, "Appendix", Part(section), pdf)
     terminal.print_written(written)

@@ -94,8 +94,9 @@ def derive_formulas(tilt: TiltedMatrix, budget: Budget) -> Formulas:
 
     a = [named(f"phi_{x}", entry) for x, entry in enumerate(spectrum.right)]
     b = [named(f"psi_{x}", entry) for x, entry in enumerate(spectrum.left)]
+    by = {"rho": root.name, "theta": tilt.theta.name}
     chi = {
-        key: named("chi_" + key.replace("rho", root.name), value)
+        key: named("_".join(["chi", *(by[part] for part in key.split("_"))]), value)
         for key, value in _partials(tilt, spectrum).items()
     }
     total = named("Psi", sympy.Add(*b))

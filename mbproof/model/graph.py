@@ -79,7 +79,7 @@ def end_conditions(
         Condition(
             labels[0],
             f"P restricted to the states of {reward} reward is irreducible",
-            _missing_path(support[np.ix_(end, end)], [states[x] for x in end]),
+            _missing_path(support[np.ix_(end, end)], [states[x] for x in end], reward),
         ),
         Condition(
             labels[1],
@@ -89,12 +89,13 @@ def end_conditions(
     )
 
 
-def _missing_path(support: Support, states: Sequence[str]) -> str | None:
-    if len(states) == 1:
-        return None if support[0, 0] else f"state {states[0]} has no self-loop"
+def _missing_path(support: Support, states: Sequence[str], reward: str) -> str | None:
+    if len(states) == 1 and not support[0, 0]:
+        return f"state {states[0]}, the only one of {reward} reward, has no self-loop"
     for direction in (1, -1):
         missed = np.flatnonzero(~reachable(support if direction == 1 else support.T, 0))
         if missed.size:
             source, target = (states[0], states[missed[-1]])[::direction]
-            return f"among them, no path leads from state {source} to state {target}"
+            within = f"within the states of {reward} reward"
+            return f"no path leads from state {source} to state {target} {within}"
     return None

@@ -44,12 +44,17 @@ def with_symbols(sentence: str) -> tuple[str | Math, ...]:
 
 
 def paragraphs(source: str) -> list[Block]:
-    """Our own prose, never a user's, with LaTeX between $ or $$. The terminal shows that LaTeX."""
+    """Our own prose, never a user's, with LaTeX between $ or $$, and code between backticks."""
     blocks: list[Block] = []
     for index, part in enumerate(" ".join(source.split()).split("$$")):
         if index % 2:
             blocks.append(Equations([(Math("", ""), Math(part, part))]))
         elif part.strip():
-            pieces = enumerate(part.strip().split("$"))
-            blocks.append(Paragraph(tuple(Math(p, p) if i % 2 else p for i, p in pieces)))
+            pieces = re.split(r"(\$.+?\$|`.+?`)", part.strip())
+            blocks.append(Paragraph(tuple(map(_marked, pieces))))
     return blocks
+
+
+def _marked(piece: str) -> str | Math:
+    inside = piece[1:-1]
+    return {"$": Math(inside, inside), "`": Code(inside)}.get(piece[:1], piece)

@@ -146,3 +146,35 @@ def test_parameters_need_no_values(appendix, tmp_path):
 )
 def test_bad_input_writes_nothing(appendix, arguments, message):
     assert message in appendix("two_state", *arguments, status=2)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "f", "witness"),
+    [
+        ("1/2 1/2; 1 0", "0,1", "state 1, the only one of greatest reward, has no self-loop"),
+        (".8 .2 0; .3 .2 .5; .5 0 .5", "2,0,0", "state 1 within the states of least reward"),
+    ],
+)
+def test_a_failed_condition_is_explained_in_full(appendix, matrix, f, witness):
+    text = appendix("--matrix", matrix, "--f", f)
+    assert witness in text
+    assert ("prefactor is at most" in text) != (r"\mbC^* = \infty" in text)
+
+
+def test_no_letter_has_two_meanings_or_two_shapes(appendix):
+    model = ["--matrix", "1-n n; x 1-x", "--f=-1,1", "--symbol", "n=.2,x=.3"]
+    text = appendix(*model, "--means", "0.5,0")
+    assert r"\mathsf{n}" in text and r"\textsf{n}" not in text
+    assert set(re.findall(r"(?<![A-Za-z])T(?![a-z])(..)", text)) == {"^*"}
+
+
+def test_lemmas_define_what_they_add_and_no_more(appendix, tmp_path):
+    (path := tmp_path / "claims.toml").write_text(
+        '[one]\nclaim = "right_vector(0)[0] + mean(0) <= c*Gamma"\nbest = "c"\n'
+        '[two]\nclaim = "mean(C) <= 1"\nfor = { C = "0:1" }'
+    )
+    text = appendix("two_state", "--claims", path, "--parts", "none")
+    notation = text.partition("In what follows")[2].partition(r"\begin")[0]
+    assert "Perron vectors" in notation and r"\mbGamma = \sup" in notation
+    assert r"\mbC" not in notation and r"\mbmu" not in notation
+    assert re.search(r"With \$c = [\d.]+\$, \\\[", text)

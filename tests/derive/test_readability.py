@@ -80,3 +80,15 @@ def test_macros_replace_the_notation_and_nothing_else():
         r"P and \$u\$: $N_a\mbKL{\mbmu(\mbtheta)}{x}+\text{of } \mbP \mbf \mathord{\rho}$"
         r" \[\mbv_\mbtheta\]"
     )
+
+
+def test_a_parameter_called_theta_is_not_the_one_differentiated_by():
+    derivation = derive_family(birth_and_death("theta", "b"), digits=10)
+    assert derivation.printed.formulas["mean"] == "-chi_tilt/(rho*chi_rho)"
+    assert "has tilt for the family’s θ" in plain(derivation.describe())
+
+
+def test_minus_signs_cancel():
+    model = load(matrix="0 w 1-w 0; 0 0 0 1; 0 0 0 1; 1 0 0 0", f="0,1,-1,0", symbols={"w": 0.3})
+    z = derive_family(model, digits=10).printed.definitions["z_mu"]
+    assert z == "sqrt((1 - w)*(1 + 3*mu)/(w*(1 - 3*mu)))"

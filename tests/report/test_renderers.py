@@ -105,3 +105,8 @@ def test_values_stay_exact_while_they_are_short():
     assert value(Fraction(1, 3**100)).plain == "1.940325217e-48"
     assert value(1 - a - b).plain == "1 - a - b"
     assert value([[1, 20], [300, 4]]).plain == "[  1  20]\n[300   4]"
+
+
+def test_prose_has_mathematics_and_code():
+    written = latex(paragraphs("The `mean_interval` holds $x_1$.")).text
+    assert r"The \texttt{mean\_interval} holds $x_1$." in written

@@ -121,7 +121,8 @@ def _solved(ring: _MeanRing, equation: Poly, period: int) -> MeanFormulas | None
     tilt, terms = ring.formulas.tilt, ring.collect(equation, 2)
     a, b, c = (ring.zero + terms.get((0, k * period), 0) for k in (2, 1, 0))
     write, definitions, square_root = partial(readable, ring), dict(ring.definitions), None
-    forms = [(_without_minus(write(-c), ring.mean), write(b))]
+    sign = -1 if write(b).as_coeff_Mul()[0] < 0 else 1
+    forms = [(_without_minus(write(-sign * c), ring.mean), write(sign * b))]
     if a:
         slope = 2 * a * ring.variables[ring.z] ** period + b
         outside = _square_part(b**2 - 4 * a * c)

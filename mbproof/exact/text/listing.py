@@ -13,7 +13,8 @@ from mbproof.exact.ring import Expr, Poly, TiltedMatrix, nested
 from mbproof.exact.tidy import MAX_READABLE_TERMS, collected, readable, substitute
 from mbproof.model.member import THETA_METHODS
 
-_MAX_CHARACTERS = 1300
+# A dozen lines. Nobody reads more, and tidying costs more than deriving.
+_MAX_CHARACTERS = 800
 
 
 @dataclass(frozen=True)

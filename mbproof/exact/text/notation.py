@@ -50,8 +50,8 @@ def parameter_names(names: Iterable[str]) -> dict[str, str]:
             written[name] = rf"\mathord{{{tex}}}_{{*}}"
         elif name in GREEK:
             written[name] = rf"\boldsymbol{{{GREEK[name]}}}"
-        else:
-            written[name] = rf"\textsf{{{escape(name)}}}"
+        else:  # \textsf slants inside a proposition, but only it can set accents
+            written[name] = rf"\{'math' if name.isascii() else 'text'}sf{{{escape(name)}}}"
     return written
 
 
@@ -105,7 +105,7 @@ class Notation(Printer):
     def product(self, factors: list[str]) -> str:
         text = factors[0]
         for before, factor in pairwise(factors):
-            is_word = factor.startswith(r"\textsf") or before.startswith(r"\textsf")
+            is_word = any(part.startswith((r"\mathsf", r"\textsf")) for part in (before, factor))
             text += (r" \cdot " if factor[0].isdigit() else r"\, " if is_word else " ") + factor
         return text
 

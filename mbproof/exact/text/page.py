@@ -132,10 +132,20 @@ class Page(Typist):
 
     def summary(self) -> list[Block]:
         keys = [key for key in _SUMMARY.split() if key in self.listing.formulas]
-        blocks = self.variables() + (self.root() if self.partials or self.listing.roots else [])
+        blocks = self._renamed() + self.variables()
+        blocks += self.root() if self.partials or self.listing.roots else []
         blocks += self.eigenvectors() if self.is_indexed else []
         blocks += self.show(*keys)
         return _merged(blocks + self.bregman())
+
+    def _renamed(self) -> list[Block]:
+        """Plain text has other names for θ and μ where a parameter has taken theirs."""
+        usual = {"theta": "θ", "mu": "μ"} if "theta_of" in self.listing.formulas else {"theta": "θ"}
+        return [
+            Paragraph(f"As {name} is a parameter, plain text has {other} for the family’s {sign}.")
+            for name, sign in usual.items()
+            if (other := self.tilt.name(name).name) != name
+        ]
 
     def variables(self) -> list[Block]:
         return self._blocks(self.definitions(list(self.tilt.meanings)))

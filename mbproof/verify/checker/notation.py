@@ -14,7 +14,7 @@ _ROOT = rf"$A(\theta) = \log \rho(\theta)$, where $\rho(\theta)$ is the Perron r
 _MEAN = r"$\mu(\theta) = A'(\theta)$"
 _INVERSE = r"$\theta(\cdot)$ is the inverse of $\mu$"
 _VECTORS = (
-    r"$u_\theta$ and $v_\theta$ are its left and right Perron vectors, with "
+    r"$u_\theta$ and $v_\theta$ are the left and right Perron vectors of $\tilde P_\theta$, with "
     r"$\sum u_\theta = \sum u_\theta v_\theta = 1$"
 )
 _MEMBER = (
@@ -27,10 +27,13 @@ _RATE = (
 )
 _MEAN_RATE = (
     r"$D(\cdot \,\|\, \cdot)$ is the Kullback--Leibler rate between the tilted chains with the "
-    "given means, extended to the ends of their range"
+    "given means, extended by its limits to the ends of their range"
 )
 _SUM = r"$S_n = f(X_1) + \dots + f(X_n)$ for the chain $P$ from the start $X_0$"
-# Each function or constant: its LaTeX, and what a lemma says to define it.
+_SPREAD = (
+    r"$\Gamma = \sup_{\theta,\lambda,x,y} v_\theta(y) v_\lambda(x) / (v_\theta(x) v_\lambda(y))$"
+)
+# Each function or constant: its LaTeX, and what a lemma says to define it, its own clause last.
 _NOTATION = {
     "log_perron": ("A({0})", [_ROOT]),
     "perron_root": (r"\rho({0})", [_ROOT]),
@@ -48,12 +51,9 @@ _NOTATION = {
     "lower_tail": (r"\Pr(S_{{{0}}} \le {3} \mid X_0 = {2})", [_SUM]),
     "sqrt": (r"\sqrt{{{0}}}", []),
     "abs": (r"\left|{0}\right|", []),
-    "C": ("C", [r"$C = \max_{x,y,z} P(y, z) / P(x, z)$"]),
-    "C*": ("C^*", [_ROOT, _VECTORS, r"$C^* = \sup v_\theta(y) / v_\theta(x)$"]),
-    "Γ": (
-        r"\Gamma",
-        [_ROOT, _VECTORS, r"$\Gamma = \sup v_\theta(y) v_\lambda(x) / (v_\theta(x) v_\lambda(y))$"],
-    ),
+    "C": ("C", [r"$C = \max_{x,y,x'} P(y, x') / P(x, x')$"]),
+    "C*": ("C^*", [_ROOT, _VECTORS, r"$C^* = \sup_{\theta,x,y} v_\theta(y) / v_\theta(x)$"]),
+    "Γ": (r"\Gamma", [_ROOT, _VECTORS, _SPREAD]),
 }
 _LETTERS = {command[1:]: command for command in GREEK.values()} | GREEK
 _LETTERS |= {"lam": r"\lambda", "epsilon": r"\epsilon", "eps": r"\varepsilon"}
@@ -68,12 +68,17 @@ def name_of(name: str) -> Math:
     )
 
 
-def definitions(nodes: Iterable[Node], variables: Iterable[str]) -> list[str]:
-    """Clauses in LaTeX that define what these nodes use."""
+def definitions(
+    nodes: Iterable[Node], variables: Iterable[str], known: Iterable[str] = ()
+) -> list[str]:
+    """Clauses in LaTeX that define what these nodes use.
+
+    A text that has set out the family already names the functions and constants that are `known`.
+    """
     keys = (CONSTANTS.get(n.text) if n.text not in variables else "" for n in nodes if n.text)
-    used = {*keys, *(node.kind for node in nodes)}
-    clauses = (clause for key, (_, some) in _NOTATION.items() if key in used for clause in some)
-    return list(dict.fromkeys(clauses))
+    used = {*keys, *(node.kind for node in nodes)}.difference(known)
+    lists = (some[-1:] if known else some for key, (_, some) in _NOTATION.items() if key in used)
+    return list(dict.fromkeys(clause for some in lists for clause in some))
 
 
 def formula(node: Node, variables: Iterable[str] = ()) -> Math:

@@ -275,7 +275,8 @@ def result_of(model: Model, problem: Problem, outcome: Outcome, best: Best | Non
         findings = _about_constant(str(problem.best), best)
         if best.holds is not None:
             with_it = _assignments({str(problem.best): best.holds})
-            opening, closing = ["With ", *with_it, *opening], findings[1:2]
+            opening = ["With ", *with_it, *([" and", *opening] if scope else [","])]
+            closing = findings[1:2]
             scope = [" with ", *with_it, *scope]
         given[str(problem.best)] = read_range("", best.holds or best.fails or 0)
     if reading and found is not None:
