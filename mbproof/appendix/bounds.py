@@ -5,18 +5,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-import sympy
-
 from mbproof.bounds.sharp import constants, stranded_state
 from mbproof.bounds.tail_bounds import tail_bounds
-from mbproof.bounds.two_state import explicit_terms, prove_two_state
 from mbproof.exact.text.page import Line, Typist
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, settle, sign_of, to_exact, to_sympy
 from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Math
 from mbproof.report.numbers import number, number_of_text, number_text
-from mbproof.report.verdict import Verdict
+from mbproof.verify.derivation.constant_section import closed_constant
 
 _DIGITS = 5
 _EXAMPLE_DIGITS = 3
@@ -50,10 +47,8 @@ def constant_facts(typist: Typist) -> ConstantFacts:
     model = typist.tilt.model
     if stranded := stranded_state(model):
         return ConstantFacts(stranded)
-    closed_form = None
-    if model.size == 2 and prove_two_state(model).verdict is Verdict.PROVED:
-        greatest = sympy.Max(*explicit_terms(model), evaluate=not model.parameters)
-        closed_form = typist.lines(Math("C*", "C^*"), greatest)
+    greatest = closed_constant(model)
+    closed_form = None if greatest is None else typist.lines(Math("C*", "C^*"), greatest)
     if not model.has_values:
         return ConstantFacts(None, closed_form)
     found = constants(model)

@@ -89,7 +89,7 @@ def command(
             raise InputError(f"--{option} goes with --{needed}")
     if as_csv and as_json:
         raise InputError("give either --csv or --json")
-    from mbproof.model.numbers import exact_text
+    from mbproof.model.loading import settings_of
     from mbproof.precise import PreciseFamily
 
     points = {name: options.number_points(given[name]) for name in TABLES if name in given}
@@ -112,7 +112,7 @@ def command(
         return terminal.print_json({"name": model.name, "digits": digits} | texts | notes)
     if as_csv:
         return print_csv(model, found, digits)
-    if examples := [f"{k} = {exact_text(v)}" for k, v in model.parameters.items() if v is not None]:
+    if examples := settings_of(model):
         terminal.say(f"At the example values {', '.join(examples)}:")
     if is_table:
         terminal.show([aligned_table(model, found, digits)])

@@ -11,7 +11,7 @@ from mbproof.report.renderers.escape import GREEK
 
 # The family's own variables keep their names unless a parameter has exactly that one.
 VARIABLES = {"theta": "tilt", "lam": "other", "mu": "mean"}
-_LETTERS = "z r rho R phi psi Psi N nu chi c k s j t g h w i delta tau"
+_LETTERS = "z r rho R phi psi Psi N nu chi c k s j t g h w i delta tau B"
 _SPARE = "xi zeta eta omega kappa sigma d q p gamma beta alpha a b"
 _SPARE_CAPITALS = "Q W G H L Z Y V"
 

@@ -138,6 +138,11 @@ def title_of(model: Model) -> str:
     return f"a chain on {model.size:,} states" if name in ("matrix", "model") else name
 
 
+def settings_of(model: Model) -> list[str]:
+    """The parameters that have values, each as in "p = 3/10"."""
+    return [f"{k} = {exact_text(v)}" for k, v in model.parameters.items() if v is not None]
+
+
 def _mentions(cells: Any, name: str) -> bool:
     if isinstance(cells, list | tuple):
         return any(_mentions(cell, name) for cell in cells)

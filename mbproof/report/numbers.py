@@ -51,12 +51,12 @@ def number_text(
 
 
 def exact_decimal(value: Any) -> str | None:
-    """The rational number as a decimal, if at most 20 digits and no exponent give it exactly."""
+    """The rational number as a decimal, if about 20 digits give it exactly."""
     if not hasattr(value, "denominator"):
         return None
     ratio = Fraction(int(value.numerator), int(value.denominator))
-    text = number_text(ratio, 20)
-    return text if "e" not in text and Fraction(text) == ratio else None
+    text = format(Decimal(number_text(ratio, 20)), "f")
+    return text if len(text) <= 26 and Fraction(text) == ratio else None
 
 
 def number(value: Any, digits: int = 6, rounding: Rounding = "nearest") -> Math:

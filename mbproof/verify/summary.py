@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from mbproof.model import Model
-from mbproof.model.numbers import exact_text
+from mbproof.model.loading import settings_of
 from mbproof.report.blocks import Block, Bullets, Heading, Paragraph, Table, Text
 from mbproof.report.numbers import number
 from mbproof.report.prose import joined, with_symbols
@@ -48,7 +48,7 @@ def sentence(clause: str) -> str:
 
 
 def _lead(model: Model, holding: list[Finding], others: dict[str, list[Finding]]) -> Text:
-    given = [f"{k} = {exact_text(v)}" for k, v in model.parameters.items() if v is not None]
+    given = settings_of(model)
     simulated = sum(f.verdict is Verdict.EVIDENCE for f in holding)
     held = f"{len(holding) or 'no'} {'claims hold' if len(holding) > 1 else 'claim holds'}"
     counts = [held + f" ({simulated} on the evidence of simulation alone)" * bool(simulated)]

@@ -149,3 +149,8 @@ def test_a_long_path_is_enclosed_unless_a_fraction_is_asked_for():
     enclosed, exact = document(*arguments)["tail"], document(*arguments, "--exact")["tail"]
     assert (enclosed["verdict"], exact["verdict"]) == ("certified", "proved")
     assert (enclosed["lower"], enclosed["upper"]) == (exact["lower"], exact["upper"])
+
+
+def test_the_parameters_values_are_stated():
+    printed = run("two_state", "--mean", "4/5", "--n", "10", "--no-figure").stdout
+    assert "at p = 3/10, q = 2/5, θ = 0" in printed

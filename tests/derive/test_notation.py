@@ -68,7 +68,9 @@ def test_parameters_never_look_like_anything_else():
         ["p", "beta", "lambda", "θ", "theta", "a1", "a_1", "p_on", "P"]
     )
     assert (names["p"], names["beta"]) == ("p", r"\beta")
-    assert (names["lambda"], names["p_on"]) == (r"\mathord{\lambda}_{*}", r"\mathsf{p\_on}")
+    assert (names["lambda"], names["p_on"]) == (r"\mathord{\lambda}_{*}", r"p_{\mathrm{on}}")
+    taken = notation.parameter_names(["mu3", "P0", "rate"])
+    assert all(tex.startswith(r"\mathsf") for tex in taken.values())
     assert len(set(names.values())) == len(names)
 
 

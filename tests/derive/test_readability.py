@@ -56,6 +56,8 @@ def test_names_never_run_out():
 def test_decimals_stay_decimals():
     pasted = formula_latex(ExactFamily(load("hamilton")).listing, "log_perron")
     assert r"(0.971 + 0.778 z + 0.492 z^{2}) \rho^{2}" in pasted and "frac" not in pasted
+    rare = ExactFamily(load(matrix="0.999999 0.000001; 0.3 0.7"))
+    assert "0.0000035 R" in formula_latex(rare.listing, "log_perron")
 
 
 def test_a_title_has_no_fingerprint():

@@ -19,6 +19,7 @@ from mbproof.bounds.tail_planning import MIN_DELTA, float_tails
 from mbproof.bounds.tails import Tail, tail_probability
 from mbproof.errors import InputError
 from mbproof.model import Model
+from mbproof.model.loading import settings_of
 from mbproof.model.numbers import Exact, exact_text, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import Real, ball_of
@@ -161,8 +162,9 @@ class Study(Described):
     def describe(self) -> list[Block]:
         """The setting, the tail, the table of bounds, the plan and the figure."""
         plan = [Heading(self._plan_sentence(self.plan))] if self.plan else []
+        values = ", ".join([*settings_of(self.model), f"θ = {_as_typed(self.theta)}"])
         setting = Paragraph(
-            f"{self.model.name} at θ = {_as_typed(self.theta)}, from {self._start}. S_n is the sum "
+            f"{self.model.name} at {values}, from {self._start}. S_n is the sum "
             f"of n rewards, whose stationary mean is {number_text(self.stationary_mean, 8)}."
         )
         return [setting, *self._tail_blocks(), *self._bound_blocks(), *plan, self.figure()]

@@ -16,33 +16,24 @@ from mbproof.exact.text.printing import Printer
 from mbproof.exact.tidy import product
 from mbproof.report.numbers import exact_decimal
 from mbproof.report.renderers.breaking import set_width
-from mbproof.report.renderers.escape import GREEK, Tex, escape
+from mbproof.report.renderers.escape import GREEK, LETTERS, Tex, escape, letter_latex
 
 # In digits. A fraction, radical or tall bracket cannot be broken, so none may be wider.
 WIDEST_UNBROKEN = 46
 _MAX_DECIMALS = 20
-_LETTERS = GREEK | {command[1:]: command for command in GREEK.values()}
-_LETTERS |= {"epsilon": r"\epsilon", "eps": r"\varepsilon", "phi": r"\phi"}
-_OUR_LETTERS = _LETTERS | {"lam": r"\lambda", "phi": r"\varphi"}
+_OUR_LETTERS = LETTERS | {"phi": r"\varphi"}
 _OUR_LETTERS |= {other: _OUR_LETTERS[usual] for usual, other in VARIABLES.items()}
 # What a report's prose uses, so that a parameter of the same name must look different.
 _RESERVED = {*"APSTXfnuvCDIexy", r"\theta", r"\lambda", r"\mu", r"\pi", r"\Gamma"}
-_RESERVED |= {r"\mu_{1}", r"\mu_{2}"}
+_RESERVED |= {"P_{0}", "X_{0}", "X_{1}", "X_{n}", "S_{n}"}
 
 
 def parameter_names(names: Iterable[str]) -> dict[str, str]:
     """LaTeX for the user's parameters, each unlike the others and unlike the family's notation."""
-    usual = {}
-    for name in names:
-        match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([A-Za-z0-9]))?", name)
-        letter = match and _LETTERS.get(
-            match[1], match[1] if re.fullmatch("[A-Za-z]", match[1]) else ""
-        )
-        index = match and (match[2] or match[3])
-        usual[name] = f"{letter}_{{{index}}}" if letter and index else letter or ""
+    usual = {name: letter_latex(name) for name in names}
     counts, written = Counter(usual.values()), {}
     for name, tex in usual.items():
-        is_unique = tex and counts[tex] == 1
+        is_unique = tex and counts[tex] == 1 and not tex.startswith(r"\mu_")  # the arms' means
         # \mathord keeps a paper's macro for one of our letters from changing the user's.
         if is_unique and tex not in _RESERVED:
             written[name] = tex.replace(r"\rho", r"\mathord{\rho}")

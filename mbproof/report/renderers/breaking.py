@@ -8,7 +8,8 @@ _OPENS, _CLOSES = ("{", r"\left", r"\begin"), ("}", r"\right", r"\end")
 _BREAKS = ("+", "-", r"\big", r"\;", r"\qquad")
 _WIDTHS: dict[str, float] = {"+": 2.5, "-": 2.5, "=": 2.7, r"\sqrt": 2, r"\log": 3, r"\max": 4}
 _WIDTHS |= dict.fromkeys([r"\left", r"\right", r"\bigl", r"\bigr", r"\big", r"\text", r"\,"], 0.3)
-_WIDTHS |= {"(": 0.8, ")": 0.8, r"\qquad": 4, r"\textsf": 0, r"\mathsf": 0, r"\mathord": 0}
+_WIDTHS |= {"(": 0.8, ")": 0.8, r"\qquad": 4}
+_WIDTHS |= dict.fromkeys([r"\textsf", r"\mathsf", r"\mathrm", r"\mathord"], 0)
 _INDENT = 4
 _DEEPEST_BRACKET = 4
 

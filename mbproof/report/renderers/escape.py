@@ -19,6 +19,8 @@ _GREEK = (
     "ΛLambda ΞXi ΠPi ΣSigma ΦPhi ΨPsi ΩOmega"
 )
 GREEK = {entry[0]: "\\" + entry[1:] for entry in _GREEK.split()}
+LETTERS = GREEK | {command[1:]: command for command in GREEK.values()}
+LETTERS |= {"lam": r"\lambda", "epsilon": r"\epsilon", "eps": r"\varepsilon", "phi": r"\phi"}
 _SIGNS = (
     "≤le ≥ge ≠ne ≈approx ±pm ×times ·cdot ∞infty →to ←leftarrow ∈in ∂partial ∫int √surd ‖| "
     "∃exists ∀forall ∝propto ≡equiv ⇒Rightarrow ↦mapsto ∑Sigma ∼sim"
@@ -59,6 +61,16 @@ def escape(value: object) -> Tex:
         if unbroken > 24:  # a long number or name may break anywhere
             parts.append(r"\allowbreak{}")
     return Tex(re.sub(r"([-,])(?=\1)", r"\1{}", "".join(parts)))
+
+
+def letter_latex(name: str) -> str:
+    """A name that is one letter, perhaps indexed, such as beta, p12 or p_on; else nothing."""
+    match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([A-Za-z0-9]+))?", name)
+    if not (match and (match[1] in LETTERS or re.fullmatch("[A-Za-z]", match[1]))):
+        return ""
+    index = match[2] or match[3] or ""
+    index = rf"\mathrm{{{index}}}" if index[1:] and not index.isdigit() else index
+    return LETTERS.get(match[1], match[1]) + f"_{{{index}}}" * bool(index)
 
 
 def mathy(text: object) -> Tex:

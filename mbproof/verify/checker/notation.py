@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mbproof.report.blocks import Math
 from mbproof.report.numbers import number_of_text
-from mbproof.report.renderers.escape import GREEK, escape
+from mbproof.report.renderers.escape import escape, letter_latex
 from mbproof.verify.checker.language import CONSTANTS, MINUS_ONE, Node, Range
 
 RELATIONS = {"==": "=", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
@@ -55,17 +55,11 @@ _NOTATION = {
     "C*": ("C^*", [_ROOT, _VECTORS, r"$C^* = \sup_{\theta,x,y} v_\theta(y) / v_\theta(x)$"]),
     "Γ": (r"\Gamma", [_ROOT, _VECTORS, _SPREAD]),
 }
-_LETTERS = {command[1:]: command for command in GREEK.values()} | GREEK
-_LETTERS |= {"lam": r"\lambda", "epsilon": r"\epsilon", "eps": r"\varepsilon"}
 
 
 def name_of(name: str) -> Math:
-    stem, index = re.fullmatch(r"(.+?)(?:_?([0-9]+))?", name).groups()  # type: ignore[union-attr]
-    if stem in _LETTERS or re.fullmatch("[A-Za-z]", stem):
-        return Math(name, _LETTERS.get(stem, stem) + (f"_{{{index}}}" if index else ""))
-    return Math(
-        name, rf"\mathit{{{escape(name)}}}" if name.isascii() else rf"\text{{{escape(name)}}}"
-    )
+    font = "mathit" if name.isascii() else "text"
+    return Math(name, letter_latex(name) or rf"\{font}{{{escape(name)}}}")
 
 
 def definitions(

@@ -18,6 +18,7 @@ from mbproof.bounds.two_state import cross_ratio, explicit_terms, prove_two_stat
 from mbproof.exact.text.page import Typist
 from mbproof.model import Model
 from mbproof.model.graph import state_label
+from mbproof.model.loading import settings_of
 from mbproof.model.numbers import Exact, exact_text, to_ball, to_sympy
 from mbproof.report.blocks import Equations, Math
 from mbproof.report.numbers import interval, number, number_text
@@ -69,11 +70,17 @@ def constants_json(model: Model) -> dict[str, Any] | None:
     }
 
 
+def closed_constant(model: Model) -> Any:
+    """C* as a formula, where that is proved; else None."""
+    if model.size == 2 and model.is_positive and prove_two_state(model).verdict is Verdict.PROVED:
+        return sympy.Max(*explicit_terms(model), evaluate=not model.parameters)
+    return None
+
+
 def constant_section(typist: Typist, prefix: Tex) -> Part:
     """A \\section whose labels and figure are named from `prefix`."""
     model, formulas, found, figures = typist.tilt.model, [], None, {}
-    if model.size == 2 and model.is_positive and prove_two_state(model).verdict is Verdict.PROVED:
-        greatest = sympy.Max(*explicit_terms(model), evaluate=not model.parameters)
+    if (greatest := closed_constant(model)) is not None:
         k = typist.symbol("k").latex
         formulas = [
             *(typist.lines(Math("C* = C", "C^* = C"), greatest) or ()),
@@ -101,7 +108,7 @@ def constant_section(typist: Typist, prefix: Tex) -> Part:
 
 
 def _check(model: Model, name: str, symbol: str, supremum: Supremum) -> Check:
-    suffix = f" at {_settings(model)}" if model.parameters else ""
+    suffix = f" at {', '.join(settings_of(model))}" if model.parameters else ""
     if stranded := stranding(model):
         return Check(name, f"{symbol} = ∞{suffix}", Verdict.PROVED, stranded)
     lower, upper = _ends(supremum, _SHOWN_DIGITS)
@@ -113,10 +120,6 @@ def _check(model: Model, name: str, symbol: str, supremum: Supremum) -> Check:
     claim = f"{symbol} = {lower}" if lower == upper else f"{lower} ≤ {symbol} ≤ {upper}"
     evidence = f"enclosed over all θ; the lower end is reached by {where}"
     return Check(name, claim + suffix, Verdict.CERTIFIED, evidence)
-
-
-def _settings(model: Model) -> str:
-    return ", ".join(f"{name} = {exact_text(value)}" for name, value in model.parameters.items())
 
 
 def stranding(model: Model) -> str | None:
