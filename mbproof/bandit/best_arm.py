@@ -41,12 +41,12 @@ class BestArm(LiveRun):
 
     Examples
     --------
-    >>> import itertools
-    >>> links = [itertools.cycle(["up", "down"]), itertools.cycle(["up", "up", "up", "down"])]
+    >>> import random
+    >>> chance = random.Random(0).random
     >>> run = BestArm(arms=2, f={"up": 1, "down": 0}, delta=0.05)
     >>> while not run.done:
     ...     arm = run.next_arm()
-    ...     run.observe(arm, next(links[arm]))
+    ...     run.observe(arm, "up" if chance() < [0.5, 0.8][arm] else "down")
     >>> run.best_arm
     1
     """

@@ -127,7 +127,7 @@ def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
         rewards = dict(
             zip(map(str, header.chain.states), map(str, header.chain.rewards), strict=True)
         )
-        remarks, rested = [], header.rested
+        remarks, rested = list[str](), header.rested
     else:
         (rewards, remarks), rested = _states_of_trace(header.model), True
     if len(rewards) > MAX_STATES:

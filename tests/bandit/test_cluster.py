@@ -37,6 +37,9 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path):
         found = simulate(**SETTINGS, scheduler=cluster.scheduler_address, progress=kill_one)
         assert not victims and lost not in cluster.scheduler.workers
         assert cluster.scheduler.n_tasks > 10
+        unknown = SETTINGS | {"threshold": "intervals", "runs": 20}
+        remote = simulate(**unknown, scheduler=cluster.scheduler_address)
+    assert np.array_equal(remote.pulls, simulate(**unknown, workers=1).pulls)
     assert np.array_equal(found.pulls, expected.pulls)
     assert np.array_equal(found.answers, expected.answers)
 

@@ -70,7 +70,9 @@ def conclude_from(comparison: Comparison, pulls: int, rested: bool = True) -> Co
     found, goal, best = comparison.to_dict(), comparison.goal, comparison.best
     if best is None:
         is_open = comparison.status == "undecided"
-        lead = f"{'Undecided' if is_open else 'No answer'} after {pulls:,} pull{'s' * (pulls != 1)}."
+        lead = (
+            f"{'Undecided' if is_open else 'No answer'} after {pulls:,} pull{'s' * (pulls != 1)}."
+        )
         statement = " ".join([lead, *found["notes"]])
         return Conclusion("undecided" if is_open else "misfit", None, pulls, statement)
     extreme = "lowest" if goal.minimize else "highest"

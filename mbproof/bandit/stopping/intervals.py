@@ -57,7 +57,7 @@ class Stopping(Part):
 
         worst, best = goal.oriented(lower, upper)
         estimate = -estimate if goal.minimize else estimate
-        arms = np.empty(estimate.shape, loops[0].known[-3].dtype)
+        arms: Records = np.empty(estimate.shape, loops[0].known[-3].dtype)
         for row, loop in zip(arms, loops, strict=True):
             row[:] = loop.known[-3]
         roots = np.sqrt(arms["pulls"])
