@@ -99,8 +99,10 @@ def run_cases(
         subject.close()
     by_id = {result.case.id: result for result in results}
     faulty = {result.case.method for result in results if result.status == Status.FAILED}
+    grouped = by_method(results)
     diagnoses = {
-        method: diagnosis_of(own, runner.conventions) for method, own in by_method(results).items()
+        method: diagnosis_of(method, lambda name: grouped.get(name, ()), runner.conventions)
+        for method in grouped
     }
     return Report(
         tuple(results),
@@ -111,13 +113,15 @@ def run_cases(
     )
 
 
-def diagnosis_of(results: Sequence[CaseResult], conventions: Conventions) -> str:
+def diagnosis_of(
+    method: str, results_of: Callable[[str], Sequence[CaseResult]], conventions: Conventions
+) -> str:
     """What explains the failures among one method's results, if anything does."""
-    if all(result.status != Status.FAILED for result in results):
+    if all(result.status != Status.FAILED for result in results_of(method)):
         return ""
     from mbproof.conformance.mistakes.diagnosis import diagnose  # it loads the precise tier
 
-    return diagnose(results, conventions)
+    return diagnose(method, results_of, conventions)
 
 
 def coverage_problems(

@@ -108,10 +108,12 @@ def conformance_tests(
     def result_of(case_id: str) -> CaseResult:
         return runner.run(cases[case_id])
 
+    def results_of(method: str) -> list[CaseResult]:
+        return [result_of(case.id) for case in chosen if case.method == method]
+
     @cache
     def explain(method: str) -> str:
-        own = [result_of(case.id) for case in chosen if case.method == method]
-        return diagnosis_of(own, runner.conventions)
+        return diagnosis_of(method, results_of, runner.conventions)
 
     def check_coverage() -> None:
         # It asks for what it needs, so it holds whichever other tests this process has run.

@@ -73,6 +73,18 @@ def test_every_position_and_kind_of_rival_decides_an_answer(first_reward, thresh
 
 
 @pytest.mark.parametrize("first_reward", CONVENTIONS["first_reward"])
+def test_a_rival_in_each_position_is_beaten_and_then_alone_keeps_the_run_going(first_reward):
+    recovered = set()
+    for case in cases("answer", first_reward=first_reward):
+        if case.expected == [None] and case.args[1]:
+            _, means, unbeaten = course(case, first_reward, "paper")
+            beaten = ~unbeaten & (means < means.max(axis=1, keepdims=True))
+            if unbeaten[-1].sum() == 1 and beaten[:, unbeaten[-1].argmax()].any():
+                recovered.add(unbeaten[-1].argmax())
+    assert recovered == {0, 1, 2}
+
+
+@pytest.mark.parametrize("first_reward", CONVENTIONS["first_reward"])
 def test_every_position_is_the_only_right_arm_under_every_clause(first_reward):
     due = defaultdict(set)
     for case in cases("next_arm", first_reward=first_reward):

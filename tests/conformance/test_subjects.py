@@ -176,6 +176,7 @@ def test_both_ends_of_a_long_error_are_shown(ending):
     [
         (r"C:\Users\me\julia.exe run.jl", r"C:\Users\me\julia.exe"),
         (r'"C:\Program Files\R\Rscript.exe" a.R', r"C:\Program Files\R\Rscript.exe"),
+        (r'C:\julia.exe --project=C:\work\ "D:\my data\"', r"C:\julia.exe"),
         (r"\\server\share\run#1.exe", r"\\server\share\run#1.exe"),
         (r"./my\ program", "./my program"),
     ],

@@ -12,6 +12,7 @@ from mbproof.conformance.run import Settings, run_cases
 from mbproof.conformance.subjects.in_process import InProcess
 from mbproof.conformance.vectors.cases import select
 from mbproof.conformance.vectors.document import builtin_vectors
+from tests.conformance import blind_subjects
 from tests.conformance import wrong_subjects as subjects
 
 
@@ -51,7 +52,12 @@ def test_a_wrong_implementation_is_caught(subject, method, diagnosis):
 
 
 @pytest.mark.parametrize(
-    ("subject", "method"), [(subjects.RewardsIgnored, "mean"), (subjects.RoundRobin, "weights")]
+    ("subject", "method"),
+    [
+        (subjects.RewardsIgnored, "mean"),
+        (subjects.RoundRobin, "weights"),
+        (blind_subjects.EqualRivalsMerged, "characteristic_time"),
+    ],
 )
 def test_an_unknown_mistake_gets_no_diagnosis(subject, method):
     report = run(subject, only=method)
@@ -142,9 +148,7 @@ class Clipping(Textbook):
 
 
 def test_other_ties_and_ordinary_tolerances_pass(monkeypatch):
-    # At t = 6 counting t from 1 forces a pull, which that case has only ever allowed of arm 0.
-    excused = ["next_arm/*/skipped,apart,2,2,2"]
-    assert failures(run(OtherTies, only="next_arm answer", expected_failures=excused)) == []
+    assert failures(run(OtherTies, only="next_arm answer")) == []
     monkeypatch.undo()  # its own w*, from its own KL
     assert failures(run(Clipping, only="kl_mean bandit", iid=True)) == []
 
@@ -181,6 +185,20 @@ def test_another_convention_passes_if_declared_and_only_then(subject, convention
     for only, iid in (("threshold answer", False), ("next_arm", True)):
         assert failures(run(subject, only=only, iid=iid, conventions=conventions)) == []
     assert not run(subject, only="answer").passed
+
+
+def test_declaring_a_threshold_is_suggested_only_where_it_could_be_the_cause():
+    class Higher(Textbook):
+        def is_enough(self, evidence, beta):
+            return min(evidence) > 1.3 * beta
+
+    assert "threshold=other" in run(Higher, only="answer", iid=True).diagnoses["answer"]
+    assert "declare" not in run(Higher, only="threshold answer", iid=True).diagnoses["answer"]
+
+
+def test_a_failing_part_is_named_before_the_decision_that_uses_it():
+    report = run(blind_subjects.PermutedTwice, only="weights next_arm", iid=True)
+    assert report.diagnoses["next_arm"].endswith("fix weights first")
 
 
 def test_two_undeclared_conventions_are_named_together():

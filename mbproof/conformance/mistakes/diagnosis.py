@@ -1,13 +1,13 @@
 """Which known mistake, if any, explains a method's failures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from statistics import median
 
 from mbproof.conformance.interface import DECISIONS, Conventions
 from mbproof.conformance.judge import CaseResult, Status, compare
-from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, PAIRED_MISTAKES
+from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, RARER_MISTAKES
 from mbproof.conformance.mistakes.family import FAMILY_MISTAKES
 from mbproof.conformance.mistakes.known import Mistake
 from mbproof.conformance.vectors.cases import Case
@@ -16,6 +16,7 @@ from mbproof.errors import InputError
 from mbproof.model import Model
 from mbproof.verify.compare import entries
 
+ResultsOf = Callable[[str], Sequence[CaseResult]]
 MISTAKES = (*FAMILY_MISTAKES, *BANDIT_MISTAKES)
 
 # A mistake must explain this many wrong values, small and large, or else every decision.
@@ -37,9 +38,9 @@ _HAZARDS = {
 }
 
 
-def diagnose(results: Sequence[CaseResult], conventions: Conventions) -> str:
-    """From all the results of one method; empty if nothing known explains them."""
-    ordered = sorted(results, key=lambda result: result.case.size)
+def diagnose(method: str, results_of: ResultsOf, conventions: Conventions) -> str:
+    """What explains one method's failures; empty if nothing known does."""
+    ordered = sorted(results_of(method), key=lambda result: result.case.size)
     failed = [o for o in ordered if o.status == Status.FAILED and o.case.check != "refused"]
     failed = [result for result in failed if result.case.level == failed[0].case.level]
     if not failed:
@@ -52,20 +53,19 @@ def diagnose(results: Sequence[CaseResult], conventions: Conventions) -> str:
             f"rounded to {places} decimal places; write 17 digits, as with %.17g, or "
             "digits = I(17) in R's jsonlite"
         )
-    for suspects in (MISTAKES, PAIRED_MISTAKES) if wrong else ():
+    for suspects in (MISTAKES, RARER_MISTAKES) if wrong else ():
         if found := _matching(suspects, wrong, ordered, conventions):
             return "matches " + "; or ".join(mistake.explanation for mistake in found)
     if all("uncounted_arm" in result.case.flags for result in failed):
         return "fails while an arm has N = 0: a history need not follow your sampling rule"
-    if wrong and wrong[0].case.method == "answer":
-        if all(result.case.expected == [None] for result in wrong):
-            return "stops too early, so the guarantee on the error may be lost"
-        if all(result.value is None for result in wrong):
-            return "stops too late; for a threshold of your own, declare threshold=other"
-        if all(result.value is None or result.case.expected == [None] for result in wrong):
-            return "stops too early in some cases and too late in others; check Z and β"
+    if wrong and method == "answer":
+        return _wrong_answers(wrong, results_of, conventions)
+    if wrong and method == "next_arm":
+        return _wrong_pulls(wrong, results_of, conventions)
+    if wrong and method == "weights" and all(map(_is_reordered, wrong)):
+        return "the right weights in another order: they must follow the order of the means"
     hazards = [[flag for flag in result.case.flags if flag in _HAZARDS] for result in failed]
-    if all(hazards) and not any(o.finding == "wrong decision" for o in wrong):
+    if all(hazards):
         met = {flags[0] for flags in hazards}
         return "fails on " + "; ".join(text for flag, text in _HAZARDS.items() if flag in met)
     errors = [result.error for result in wrong] or [math.inf]
@@ -76,9 +76,63 @@ def diagnose(results: Sequence[CaseResult], conventions: Conventions) -> str:
             f"right to about {round(-math.log10(max(errors)))} digits only, as with a loose solver "
             "tolerance, finite differences, single precision, or a cache on rounded arguments"
         )
-    if median(errors) < 0.05:
+    # An approximation is a little off nearly everywhere; a fault in a special case is not.
+    if median(errors) < 0.05 and len(wrong) > sum(o.status == Status.PASSED for o in ordered):
         return "mostly within 5%, as with a loose solver tolerance or an approximation"
     return ""
+
+
+def _wrong_answers(wrong: list[CaseResult], results_of: ResultsOf, conventions: Conventions) -> str:
+    """The symptom, and where to look given what the subject's other methods got right."""
+    early = any(result.case.expected == [None] for result in wrong)
+    late = any(result.value is None for result in wrong)
+    if any(result.case.expected != [None] and result.value is not None for result in wrong):
+        return "stops with an arm that does not have the greatest mean"
+    symptom = "stops too early, so the guarantee on the error may be lost"
+    if late:
+        symptom = "stops now too early and now too late" if early else "stops too late"
+    statuses = {part: _statuses(results_of(part)) for part in ("statistic", "threshold")}
+    if faulty := [part for part, seen in statuses.items() if Status.FAILED in seen]:
+        return f"{symptom}; fix {' and '.join(faulty)} first"
+    # A higher threshold misses every stop that has Z just over β, and no other.
+    close_stops = [o for o in results_of("answer") if "threshold" in o.case.when]
+    close_stops = [o for o in close_stops if o.case.expected != [None]]
+    is_higher = not early and Status.PASSED not in _statuses(close_stops) | statuses["threshold"]
+    is_declared = conventions["threshold"] in ("mixture", "other")
+    if is_higher and not is_declared and all(result.case.when for result in wrong):
+        return f"{symptom}; for a threshold of your own, declare threshold=other"
+    return (
+        f"{symptom}; check the N, means, t and settings that go into Z and β, "
+        "and that every rival is tested afresh after every pull"
+    )
+
+
+def _wrong_pulls(wrong: list[CaseResult], results_of: ResultsOf, conventions: Conventions) -> str:
+    """Which clause of the sampling rule the failures fall under."""
+    try:
+        forced = {_oracle(o.case, conventions).state(*o.case.args).explores for o in wrong}
+    except (InputError, LookupError):  # a file of vectors may hold anything
+        return ""
+    if forced == {True}:
+        return "wrong only where a pull is forced: the least N is due while under 1 or √t − K/2"
+    if True in forced:
+        return ""
+    if Status.FAILED in _statuses(results_of("weights")):
+        return "wrong only where it should track w*; fix weights first"
+    return (
+        "wrong only where it should track w*: check N and the means, that it takes the argmax of "
+        "w* − N/t at the present means, and that it forces no pull while every N ≥ √t − K/2"
+    )
+
+
+def _statuses(results: Sequence[CaseResult]) -> set[Status]:
+    return {result.status for result in results if result.case.level == "ordinary"}
+
+
+def _is_reordered(result: CaseResult) -> bool:
+    if result.error == math.inf:
+        return False
+    return compare(result.case, sorted(result.value), sorted(result.case.expected)).passed
 
 
 def _only_unrounded_fail(wrong: list[CaseResult], all_of: list[CaseResult]) -> bool:

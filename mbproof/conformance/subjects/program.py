@@ -207,7 +207,8 @@ def _words(command: str) -> list[str]:
     """Split as a shell does, but keep the backslashes of a Windows path."""
     lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
-    if sys.platform == "win32" or not re.search(r"\\[\s\"']", command):
+    names_a_drive = re.search(r"(^|[\s\"'=])[A-Za-z]:\\", command)
+    if sys.platform == "win32" or names_a_drive or not re.search(r"\\[\s\"']", command):
         lexer.escape = ""
     return list(lexer)
 

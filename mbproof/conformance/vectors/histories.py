@@ -20,10 +20,10 @@ from mbproof.conformance.vectors.oracle import Oracle, pair_of, stopping_range
 from mbproof.numeric import Family
 
 MAX_PULLS = 3000
-# Z is put this near to β: less than any mistake moves either, more than counting t from 1 does.
+# Z is put this near to β: less than a mistake moves either, and more than a solver's error.
 _NEARNESS = 0.05
 _EARLIER = (0.2, 0.35, 0.7)
-HORIZONS = (200, 800, MAX_PULLS)
+_BLOCK = 64  # of pulls, for which Z is found at once
 
 # The arms' means as shares of the range, the cycle of pulls, δ, α, and each arm's first reward.
 # Extreme first rewards move the stop of a run that counts them.
@@ -81,9 +81,12 @@ def sampling_questions(oracle: Oracle, family: Family, constant: float) -> Itera
         when = {"first_reward": [first_reward]}
         return Question("next_arm", (3, history), level, when=when, label=label)
 
+    # Some code takes t to include the coming pull. Only the extreme level asks where that alone
+    # forces exploration: at t = 6 with N = 1, and at t = 42 with N = 5.
     apart = _drawn(oracle, (0.98, 0.02, 0.02), seed=0, firsts=(max, min, min))
     for pulls in ((0, 0, 0), (2, 1, 0), (2, 1, 1), (2, 2, 1), (2, 2, 2), (4, 2, 2)):
-        yield ask("apart", apart.after(pulls))
+        level = "extreme" if skipped and pulls == (2, 2, 2) else "ordinary"
+        yield ask("apart", apart.after(pulls), level)
 
     # Tracking would neglect the last arm, which has yet to be pulled twice.
     top, bottom = apart.rewards[0][0], apart.rewards[1][0]
@@ -101,8 +104,7 @@ def sampling_questions(oracle: Oracle, family: Family, constant: float) -> Itera
             question, method="answer", args=(3, history, 0.001, 1.1, constant), flags=flags
         )
 
-    # With N = 5 and K = 3, exploration is forced from t = 43. Some code takes t to include the
-    # coming pull, so only the extreme level asks at t = 42.
+    # With N = 5 and K = 3, exploration is forced from t = 43.
     starved, least = _drawn(oracle, (0.75, 0.6, 0.02), seed=1), 5 + skipped
     for time, level in ((41, "ordinary"), (42, "extreme"), (43, "ordinary")):
         yield ask("starved", starved.after((time - least - 13, 13, least)), level)
@@ -151,33 +153,36 @@ def until_past(
     factor: float = 2,
 ) -> NDArray[Any]:
     """The leader's least Z after 0, 1, … pulls, until it is past `factor` times the paper's β."""
-    skipped, paper = (
-        int(oracle.conventions["first_reward"] == "skipped"),
-        oracle.declaring(threshold="paper"),
-    )
-    for horizon in HORIZONS:
-        least: NDArray[Any] = rival_statistics(family, arms, order[:horizon], skipped).min(axis=1)
-        if least[-1] > factor * paper.threshold(horizon, len(arms.rewards), *settings):
+    skipped = int(oracle.conventions["first_reward"] == "skipped")
+    paper, least = oracle.declaring(threshold="paper"), np.empty(0)
+    for start in range(0, len(order) + 1, _BLOCK):
+        times = range(start, min(start + _BLOCK, len(order) + 1))
+        least = np.append(least, rival_statistics(family, arms, order, times, skipped)[:, 0])
+        if least[-1] > factor * paper.threshold(times[-1], len(arms.rewards), *settings):
             break
     return least
 
 
-def rival_statistics(family: Family, arms: Arms, order: list[int], skipped: int) -> NDArray[Any]:
-    """The leader's Z against each arm after 0, 1, … pulls: ∞ for itself, 0 where an N is 0."""
+def rival_statistics(
+    family: Family, arms: Arms, order: list[int], times: Sequence[int], skipped: int
+) -> NDArray[Any]:
+    """At each time, the leader's Z against its rivals, from the least. It is 0 where an N is 0."""
     size = len(arms.rewards)
-    pulls = np.vstack([np.zeros(size, int), np.eye(size, dtype=int)[order].cumsum(axis=0)])
-    counts = np.maximum(pulls - skipped, 1)
+    steps = np.eye(size, dtype=int)[order[: max(times)]]
+    pulls = np.vstack([np.zeros(size, int), steps.cumsum(axis=0)])[list(times)]
     low, high = family.mean_range
     means = np.where(pulls > skipped, np.clip(arms.means(pulls, skipped), low, high), low)
-    leaders = means.argmax(axis=1)[:, None]
-    lead_mean, lead_count = (np.take_along_axis(a, leaders, axis=1) for a in (means, counts))
-    pooled = np.clip(
-        means + (lead_mean - means) * lead_count / (lead_count + counts), None, lead_mean
-    )
-    values = lead_count * family.kl_mean(lead_mean, pooled) + counts * family.kl_mean(means, pooled)
-    values = np.where(pulls > skipped, np.nan_to_num(values, posinf=0), 0)
-    np.put_along_axis(values, leaders, np.inf, axis=1)
-    return np.asarray(values)
+    ranks = np.argsort(-means, axis=1, kind="stable")
+    means, pulls = (np.take_along_axis(a, ranks, axis=1) for a in (means, pulls))
+    counts = np.maximum(pulls - skipped, 1)
+    # A pull changes one arm, so most pairs are those of the time before.
+    pairs = np.stack(np.broadcast_arrays(counts[:, :1], means[:, :1], counts, means), axis=-1)
+    distinct, places = np.unique(pairs[:, 1:].reshape(-1, 4), axis=0, return_inverse=True)
+    count_a, mean_a, count_b, mean_b = distinct.T
+    pooled = np.minimum(mean_b + (mean_a - mean_b) * count_a / (count_a + count_b), mean_a)
+    rates = np.asarray(family.kl_mean([mean_a, mean_b], pooled))
+    values = np.nan_to_num(count_a * rates[0] + count_b * rates[1], posinf=0)
+    return np.sort(values[places].reshape(-1, size - 1) * (pulls[:, 1:] > skipped))
 
 
 def turns(

@@ -6,18 +6,18 @@ hold for any model. As in `histories`, floats only search, and the precise tier 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, zip_longest
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mbproof.bandit.allocation import optimal_allocation
 from mbproof.conformance.vectors.catalogue import Question
 from mbproof.conformance.vectors.histories import (
-    HORIZONS,
     MAX_PULLS,
     Arms,
     rival_statistics,
@@ -67,6 +67,9 @@ _CROSSINGS = (
     (Scene("low", (0.023, 0.371), (1300, 1700)), 0.071, 1.71),
     (Scene("starved", (0.0, 0.957, 0.619), (55, 2400, 545)), 0.013, 1.19),
     (Scene("ends", (0.0, 0.0, 1.0), (1000, 1000, 1000)), 0.43, 1.47),
+    # One arm has so few pulls that one more or less, anywhere in Z, moves it past the margin.
+    (Scene("few_of_rival", (1.0, 0.0), (2975, 25)), 0.61, 1.21),
+    (Scene("few_of_leader", (0.0, 1.0), (2975, 25)), 0.59, 1.17),
 )
 # The means; the role that is pulled next; the role whose score is only just lower; the greatest t.
 _TRACKING = (
@@ -107,33 +110,63 @@ class Scenes:
             history, delta = self._decided(scene, stops)
             is_paired = size == 3 and scene.name in ("close", "scarce") and not stops
             placements = list(permutations(range(size))) if is_paired else _rotations(size)
-            for places in placements[:: -self._stride]:
-                label = ",".join(map(str, (scene.name, *places)))
-                args = size, _placed(history, places), delta, _ALPHA, self._constant
-                flags = ("uncounted_arm",) * (min(scene.pulls) < 2)
-                yield Question("answer", args, flags=flags, label=label)
+            flags = ("uncounted_arm",) * (min(scene.pulls) < 2)
+            yield from self._answers(scene.name, history, delta, placements, flags)
+        yield from self._answers("recovered", *self._recovered(), _rotations(3))
+
+    def _answers(
+        self,
+        name: str,
+        history: list[list[Any]],
+        delta: float,
+        placements: Sequence[Sequence[int]],
+        flags: tuple[str, ...] = (),
+    ) -> Iterator[Question]:
+        for places in placements[:: -self._stride]:
+            args = len(places), _placed(history, places), delta, _ALPHA, self._constant
+            yield Question("answer", args, flags=flags, label=",".join(map(str, (name, *places))))
 
     def _decided(self, scene: Scene, stops: bool) -> tuple[list[list[Any]], float]:
         """A short history in which the beaten rivals are past any threshold, and its δ."""
         arms, order, size = self._arms(scene.shares, scene.pulls), _order(scene), len(scene.shares)
-        time, ranked = 30, np.empty((2, 0, size))
+        start, time, unbeaten = 0, 30, 0.0
         while True:
-            if time >= ranked.shape[1]:
-                known = order[: min(horizon for horizon in HORIZONS if horizon >= time)]
-                # At each time, every rival's Z from the least, with and without first rewards.
-                ranked = np.sort([rival_statistics(self._family, arms, known, n) for n in (0, 1)])
-            unbeaten = 0 if stops else ranked[:, : time + 1, 0].max()
-            delta = float(f"{min(0.037, math.exp(-2 * min(unbeaten, 300) - 1)):.2g}")
-            beta = self._oracle.threshold(time, size, delta, _ALPHA, self._constant)
-            beaten = ranked[:, time, 0 if stops else 1].min() > (2.05 if stops else 1.2) * beta
+            ranked = self._ranked(arms, order, [time] if stops else range(start, time + 1))
+            unbeaten = 0 if stops else max(unbeaten, ranked[..., 0].max())
+            delta, beta = self._above(unbeaten, time, size)
+            beaten = ranked[:, -1, 0 if stops else 1].min() > (2.05 if stops else 1.2) * beta
             if beaten or time == len(order):
                 return arms.history(order[:time]), delta
-            time = min(time + 1 + time // 16, len(order))
+            start, time = time + 1, min(time + 1 + time // 16, len(order))
+
+    def _recovered(self) -> tuple[list[list[Any]], float]:
+        """Role 1 is well beaten and then draws nearly level, before role 2 is beaten.
+
+        So each rival has been beaten, though never both at once, and the run must go on.
+        """
+        for n in (80, 150, 280, MAX_PULLS // 6):
+            changes = {n: 0.009}, {n: 0.987}, {6: 0.003}
+            arms = self._arms((0.991, 0.013, 0.619), [2 * n] * 3, changes=changes)
+            order = [0, 1, 2] * 6 + [0, 1] * (2 * n - 6 - n // 8) + [2] * (2 * n - 6)
+            ranked = self._ranked(arms, order, range(len(order) + 1))
+            delta, beta = self._above(ranked[..., 0].max(), len(order), 3)
+            if ranked[:, [2 * n + 6, -1], 1].min() > 1.2 * beta:
+                break
+        return arms.history(order), delta
+
+    def _ranked(self, arms: Arms, order: list[int], times: Sequence[int]) -> NDArray[Any]:
+        """With and without first rewards, at each time, every rival's Z from the least."""
+        return np.array([rival_statistics(self._family, arms, order, times, n) for n in (0, 1)])
+
+    def _above(self, unbeaten: float, time: int, arms: int) -> tuple[float, float]:
+        """A δ at which every threshold is above this Z, and the paper's β there."""
+        delta = float(f"{min(0.037, math.exp(-2 * min(unbeaten, 300) - 1)):.2g}")
+        return delta, self._oracle.threshold(time, arms, delta, _ALPHA, self._constant)
 
     def close_answers(self, thresholds: Sequence[str]) -> Iterator[Question]:
         """Z is just under β, and just over it. The leader begins badly, and its rivals well."""
         for scene, delta, alpha in _CROSSINGS[:: (self._stride + 1) // 2]:
-            arms = self._arms(scene.shares, scene.pulls, misleading=scene.name != "ends")
+            arms = self._arms(scene.shares, scene.pulls, misleading={*scene.shares} != {0, 1})
             order, size = _order(scene), len(scene.shares)
             history = arms.history(order)
             settings = delta, alpha, self._constant
@@ -234,17 +267,25 @@ class Scenes:
         return Question("next_arm", (len(places), history), "ordinary", flags, when, label)
 
     def _arms(
-        self, shares: Sequence[float], pulls: Sequence[int], misleading: bool = False
+        self,
+        shares: Sequence[float],
+        pulls: Sequence[int],
+        misleading: bool = False,
+        changes: Sequence[Mapping[int, float]] = (),
     ) -> Arms:
-        """Each arm takes the possible step that keeps its total nearest to a noisy target."""
+        """Each arm takes the possible step that keeps its total nearest to a noisy target.
+
+        `changes` gives, for each arm, the shares that it takes on after some numbers of pulls.
+        """
         model, streams = self._oracle.model, []
         f = model.float_f.tolist()
         levels = ((model.float_f - min(f)) / (max(f) - min(f))).tolist()
         steps = [np.flatnonzero(row).tolist() for row in model.support]
-        for share, count in zip(shares, pulls, strict=True):
+        for share, count, later in zip_longest(shares, pulls, changes):
             random, options, rewards = Random(str(share)), list(range(len(f))), []
             owed = 0.0
             for pull in range(count):
+                share = later.get(pull, share) if later else share
                 owed += share
                 aim = owed + random.uniform(-2, 2) * min(share, 1 - share)
                 if misleading and pull < (2 if share else 1):
