@@ -58,7 +58,7 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
         f"{chain.context_name(x)}: {count:,}" for x, count in enumerate(counts.sum(axis=1)) if count
     )
     account = [*log.remarks, f"The steps counted from each state: {steps}."]
-    warnings = _warnings(arm, model)
+    warnings = _warnings(arm)
     if output is None or str(output) == "-":
         click.echo(_toml(model, account + warnings), nl=False)
         if not sys.stdout.isatty():  # where nobody would see the comments
@@ -72,12 +72,12 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
     terminal.print_paths([output])
 
 
-def _warnings(arm: "Arm", model: "Model") -> list[str]:
+def _warnings(arm: "Arm") -> list[str]:
     warnings = []
     if arm.fault:
         advice = "Fit each part on its own." if arm.drifts_from else "Try a higher --order."
         warnings.append(f"Warning: the fit is poor: {arm.fault}. {advice}")
-    if not model.is_positive:
+    if not arm.interval.counts[arm.interval.chain.next_states].all():
         warnings.append("A step that was never seen has probability 0 in this model.")
     return warnings
 

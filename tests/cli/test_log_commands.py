@@ -155,3 +155,8 @@ def test_a_short_log_loads_no_heavy_library():
     )
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
     assert ran.stdout.endswith("set()\n")
+
+
+def test_a_fit_of_order_2_does_not_warn_of_steps_that_cannot_occur():
+    write({"a": channel(0.3, 0.4, 500, 1)})
+    assert "never seen" not in run(f"fit {LOG} --order 2").output

@@ -483,6 +483,25 @@ def test_a_clock_that_restarts_for_each_arm(read):
     assert paths(read(["secs,arm,state", *rows]))["b"] == f"{states[:9]}|{states[10:]}"
 
 
+def test_spellings_are_joined_as_the_message_says(read):
+    with pytest.raises(InputError, match=r"'up\+Up=…'"):
+        read("up Up down up", f=F)
+    assert path(read("up Up down up", f="down=0,up+Up=1")) == "1101"
+
+
+def test_many_arms_in_a_long_log(read):
+    states = np.random.default_rng(3).integers(0, 2, (500, 300))
+    rows = [f"{arm},{state}" for row in states.tolist() for arm, state in enumerate(row)]
+    log = read(["arm,state", *rows])
+    assert list(log.arms) == [*map(str, range(300))]
+    assert np.array_equal(list(log.arms.values()), states.T)
+
+
+def test_numbered_runs_are_not_times(read):
+    rows = [f"{k // 4},{state}" for k, state in enumerate(A * 2)]
+    assert path(read(["run,state", *rows])).split("|")[:2] == [A[:4], A[4:8]]
+
+
 def test_long_words(read):
     assert path(read(A * 9000)) == A * 9000
     with pytest.raises(InputError, match="join the lines"):

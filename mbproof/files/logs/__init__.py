@@ -19,6 +19,7 @@ from mbproof.files.text import Source
 __all__ = ["MAX_BYTES", "Log", "Reading", "chosen_arms", "read_log"]
 
 MAX_BYTES = 2**34
+_SORTED_AT_ONCE = 2**17
 
 
 def read_log(source: Source, reading: Reading) -> Log:
@@ -54,7 +55,7 @@ def _log_of(records: Records, reading: Reading) -> Log:
             raise InputError(f"{prefix}{error}") from None
         breaks = np.flatnonzero(~linked) + 1
         for name, labels in zip(names, columns, strict=True):
-            codes = states.lookup[labels[rows]]
+            codes = states.lookup.take(labels.take(rows))
             if (state := timeline.state_before_gaps(rows, linked, codes)) is not None:
                 raise InputError(
                     f"arm {quoted(name)}: gaps and missing values follow the state "
@@ -119,9 +120,20 @@ def _arms(
     arm_of = records.arms.codes()
     if len(names) < len(spellings):
         arm_of = np.array([*map(names.index, spellings)], arm_of.dtype).take(arm_of)
+    parts = dict(zip(names, _records_by_arm(arm_of, len(names)), strict=True))
     for name in sorted(chosen_arms(names, reading.only), key=_in_natural_order):
-        rows = np.flatnonzero(arm_of == names.index(name)).astype(np.int32)
-        yield [name], rows, [records.states.codes()]
+        yield [name], np.concatenate(parts.pop(name)), [records.states.codes()]
+
+
+def _records_by_arm(arm_of: NDArray[Any], arms: int) -> Iterator[tuple[Rows, ...]]:
+    """Each arm's records, in parts. Sorting a block at a time is quick for any number of arms."""
+    blocks = []
+    for start in range(0, len(arm_of), _SORTED_AT_ONCE):
+        keys = arm_of[start : start + _SORTED_AT_ONCE].astype(np.min_scalar_type(arms))
+        order = np.argsort(keys, kind="stable")
+        firsts = np.searchsorted(keys, np.arange(1, arms, dtype=keys.dtype), sorter=order)
+        blocks.append([part.astype(np.int32) for part in np.split(order + start, firsts)])
+    return zip(*blocks, strict=True)
 
 
 def _in_natural_order(name: str) -> tuple[str, int, str]:

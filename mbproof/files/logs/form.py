@@ -250,7 +250,8 @@ def _time_columns(free: _FreeColumns) -> list[int]:
     usual = [y for y in filled if columns_for(TIME, [name(y).split("_")[0]])]
     numbers = {y: times for y in filled if (times := columns.times_of(values[y])) is not None}
     counters = [y for y in filled if free.heading and columns.is_counter(name(y))]
-    running = [y for y in numbers if _runs_on(numbers[y])]
+    groups = free.headed(_ARM[:-1]) + free.headed(_TRAJECTORY[:1])  # numbered, and taken in turn
+    running = [y for y in numbers if y not in groups and _runs_on(numbers[y])]
     for found in (
         [y for y in dated if y in usual] or dated,
         usual,

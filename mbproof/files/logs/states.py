@@ -233,7 +233,12 @@ def _states_of(seen: list[str], members: dict[str, str]) -> dict[str, str]:
     listed_names = list(members)
     found = match_names(seen, listed_names)
     spellings = Counter(found.values())
-    require_distinct((name for name in found if spellings[found[name]] > 1), "states")
+    if twice := [index for index, count in spellings.items() if count > 1]:
+        alike = [name for name in found if found[name] == twice[0]]
+        raise InputError(
+            f"the states {listed(alike)} differ only in case or spaces; join them in --f, as in "
+            f"{quoted('+'.join(alike) + '=…')}, or give each its own reward"
+        )
     if (unknown := [name for name in seen if name not in found]) and OTHER not in members:
         raise InputError(
             f"the log has states with no reward: {listed(unknown)}; give each one in --f, where * "
