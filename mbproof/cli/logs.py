@@ -123,6 +123,7 @@ def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
         raise InputError(f"{source.name} is a trace, which needs no options on columns or times")
     trace = parse_trace(source)
     header, names = trace.header, chosen_arms([*map(str, range(trace.header.arms))], reading.only)
+    remarks: list[str]
     if isinstance(header, ChainHeader):
         rewards = dict(
             zip(map(str, header.chain.states), map(str, header.chain.rewards), strict=True)
