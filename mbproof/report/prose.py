@@ -57,4 +57,6 @@ def paragraphs(source: str) -> list[Block]:
 
 def _marked(piece: str) -> str | Math:
     inside = piece[1:-1]
-    return {"$": Math(inside, inside), "`": Code(inside)}.get(piece[:1], piece)
+    if piece.startswith("$"):
+        return Math(inside, inside)
+    return Code(inside) if piece.startswith("`") else piece

@@ -296,3 +296,10 @@ def test_claims_are_chosen_by_name_and_report_progress():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         verify_claims(**{"model": load("bernoulli")} | arguments)
+
+
+@pytest.mark.parametrize("states", [["2", "1", "0"], ["1", "2", "3"]])
+def test_states_named_by_other_numbers_are_not_taken_for_their_places(states):
+    model = Model([[0, 1, 0], [0, 0.5, 0.5], [1, 0, 0]], [0, 1, 2], states=states)
+    [finding] = verify_claims(model, "interval-coverage").findings
+    assert finding.verdict is EVIDENCE

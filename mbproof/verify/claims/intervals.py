@@ -37,7 +37,7 @@ def _paths(case: Case) -> tuple[UnknownChain, NDArray[np.int8]]:
     paths = list(islice(walks(case, runs), _LOOKS[-1] + 1))
     least, greatest = model.reward_range
     rewards = [float(to_ball(f - least) / to_ball(greatest - least)) for f in model.exact_f]
-    return UnknownChain(rewards, allowed=model), np.array(paths, np.int8).T.copy()
+    return UnknownChain(rewards, allowed=model.support), np.array(paths, np.int8).T.copy()
 
 
 def _stated_ends(case: Case, counts: NDArray[np.int64]) -> NDArray[np.float64]:
