@@ -94,7 +94,7 @@ class TestedOnceARound(Textbook):
         return None if len(history) % arms else super().answer(arms, history, *settings)
 
 
-@wrong("answer", "before the last pull is counted")
+@wrong("answer", "as when it tests before the last pull is counted")
 class TestedBeforeTheUpdate(Textbook):
     def answer(self, arms, history, *settings):
         return super().answer(arms, history[:-1], *settings)

@@ -184,17 +184,12 @@ for _value in ("paper", "heuristic", "informational"):
     _formula = partial(_undeclared, {"threshold": _value})
     _mistake(f"{_value}_threshold", "threshold answer", _why)(_formula)
 
-# These are tried where none of the above fits, and cases are not flagged with them.
-RARER_MISTAKES = Mistakes()
+# These are tried where no single mistake fits.
+PAIRED_MISTAKES = Mistakes()
 for _value in ("heuristic", "informational"):
     _why = (
         "Garivier and Kaufmann's rule; if that is meant, declare "
         f"first_reward=counted,threshold={_value}"
     )
     _formula = partial(_undeclared, {"first_reward": "counted", "threshold": _value})
-    RARER_MISTAKES.add(f"counted_{_value}", "answer", _why)(_formula)
-
-
-@RARER_MISTAKES.add("last_pull_ignored", "answer", "a test made before the last pull is counted")
-def _last_pull_ignored(ref: Oracle, method: str, arms: int, history: History, *rest: Any) -> Any:
-    return ref(method, arms, history[:-1], *rest)
+    PAIRED_MISTAKES.add(f"counted_{_value}", "answer", _why)(_formula)

@@ -7,7 +7,7 @@ from statistics import median
 
 from mbproof.conformance.interface import DECISIONS, Conventions
 from mbproof.conformance.judge import CaseResult, Status, compare
-from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, RARER_MISTAKES
+from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, PAIRED_MISTAKES
 from mbproof.conformance.mistakes.family import FAMILY_MISTAKES
 from mbproof.conformance.mistakes.known import Mistake
 from mbproof.conformance.vectors.cases import Case
@@ -53,7 +53,7 @@ def diagnose(method: str, results_of: ResultsOf, conventions: Conventions) -> st
             f"rounded to {places} decimal places; write 17 digits, as with %.17g, or "
             "digits = I(17) in R's jsonlite"
         )
-    for suspects in (MISTAKES, RARER_MISTAKES) if wrong else ():
+    for suspects in (MISTAKES, PAIRED_MISTAKES) if wrong else ():
         if found := _matching(suspects, wrong, ordered, conventions):
             return "matches " + "; or ".join(mistake.explanation for mistake in found)
     if all("uncounted_arm" in result.case.flags for result in failed):
@@ -100,7 +100,10 @@ def _wrong_answers(wrong: list[CaseResult], results_of: ResultsOf, conventions: 
     is_higher = not early and Status.PASSED not in _statuses(close_stops) | statuses["threshold"]
     is_declared = conventions["threshold"] in ("mixture", "other")
     if is_higher and not is_declared and all(result.case.when for result in wrong):
-        return f"{symptom}; for a threshold of your own, declare threshold=other"
+        return (
+            f"{symptom}, as when it tests before the last pull is counted, or has a threshold of "
+            "its own; only for the second, declare threshold=other"
+        )
     return (
         f"{symptom}; check the N, means, t and settings that go into Z and β, "
         "and that every rival is tested afresh after every pull"
