@@ -180,6 +180,26 @@ def test_bad_settings_are_refused(settings, cause):
         BestArm(**{"arms": 3, "f": [0, 1]} | settings)
 
 
+@pytest.mark.parametrize(
+    "old, new, cause",
+    [
+        ('"rested"', '"restless"', "the chain has no field 'restless'"),
+        ('"top": 1', '"top": 2', "less than the number of arms"),
+        ('["0", "1"]', '["0"]', "a reward for each"),
+        ('["0", "1"]', '["0", "sqrt(2)"]', "must be a finite number"),
+        ('"delta"', '"rule"', "the header has no field 'rule'"),
+        ('"state": 1', '"reward": 1', "line 2: a pull has no field 'reward'"),
+        ('"state": 1', '"state": [1]', "line 2: .* is not among the states"),
+    ],
+)
+def test_a_damaged_trace_is_refused(old, new, cause, tmp_path):
+    with BestArm(2, [0, 1], trace=(path := tmp_path / "run.jsonl")) as run:
+        run.observe(0, 1)
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        BestArm.resume(path)
+
+
 @pytest.mark.parametrize("state", [5, -1, 0.5, "up", [1]])
 def test_a_refused_pull_changes_nothing(state):
     run = BestArm(2, [5, 7])
