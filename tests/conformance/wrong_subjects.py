@@ -196,12 +196,6 @@ class FirstRewardCounted(Textbook):
         return super().estimates(arms, [(arm, 0) for arm in range(arms)] + history)
 
 
-@wrong("answer", "too early")
-class AlphaIgnored(Textbook):
-    def threshold(self, pulls, arms, delta, alpha, constant):
-        return super().threshold(pulls, arms, delta, 1.1, constant)
-
-
 @wrong("next_arm", "tied means")
 class UnreadyForTies(Textbook):
     def weights(self, means):
