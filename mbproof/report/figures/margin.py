@@ -21,6 +21,10 @@ def draw_margin(
             grids[0], np.minimum(margins, 0), color=COLOURS[1], alpha=0.5, linewidth=0
         )
         axes.set_ylabel("margin")
+        largest = np.nanmax(np.abs(margins), initial=0)
+        if np.mean(np.abs(margins) < largest / 100) > 0.1:  # the tight part would be a flat line
+            axes.set_yscale("symlog", linthresh=10.0 ** np.floor(np.log10(largest) - 4))
+            axes.set_ylim(bottom=None if np.nanmin(margins) < -1e-25 else -largest / 1e5)
         height = np.interp(marked[0], grids[0], margins)
     else:
         # Margins span many orders of magnitude, and their sign matters most.

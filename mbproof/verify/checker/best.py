@@ -45,6 +45,7 @@ class Best:
     fails: Fraction | None = None
     tight: dict[str, float] = field(default_factory=dict)
     is_positive: bool = False
+    is_out_of_reach: bool = False
 
 
 def best_constant(problem: Problem, tolerance: float) -> tuple[Outcome, Best]:
@@ -92,9 +93,11 @@ class _Search:
                 self._certify_failure(place, need)
             elif attempt:
                 gap *= 100
-            if need > _LARGEST or gap > 1:
+            if gap > 1:
                 break
-            trial = self._beside(need, gap)
+            # Where no constant seems to do, one point may show that none does.
+            best.is_out_of_reach = is_hopeless = need > _LARGEST / 10
+            trial = Fraction(1) if is_hopeless else self._beside(need, gap)
             self.outcome = decide_inequality(
                 problem,
                 self._relation,
@@ -103,7 +106,7 @@ class _Search:
                 True,
             )
             if self.outcome.verdict is Verdict.CERTIFIED:
-                best.holds = trial
+                best.holds, best.is_out_of_reach = trial, False
                 self.outcome.verdict = (
                     Verdict.CERTIFIED if best.fails is not None else Verdict.UNDECIDED
                 )
@@ -111,6 +114,10 @@ class _Search:
             if self.outcome.ran_out or self.outcome.undefined:
                 return
             starts = [self._place(point) for point in self.outcome.points] or [place]
+            if is_hopeless and not self._refute(self.outcome.points):
+                self.outcome = Outcome()
+            if is_hopeless:
+                return
             if self._need(max(starts, key=self._need)) <= need and self._refute(
                 self.outcome.points
             ):
@@ -147,7 +154,6 @@ class _Search:
         return float(round(value)) if side.is_whole else value
 
     def _at(self, expression: Expr, place: Place, constant: float) -> Interval:
-        self._bounds.budget.spend(1)
         spans = [
             self._spans.get(v) or self._spans.setdefault(v, Span(Interval.of(v)))
             for v in (*place, constant)
@@ -244,39 +250,30 @@ class _Search:
         if -1e-12 < need <= 0 and not self.best.is_positive:
             return Fraction(0)
         digits = 2 - math.floor(math.log10(gap))
-        safety = to_exact(number_text(need + 0.8 * gap * abs(need), digits, "down"))
+        safety = to_exact(number_text(need + 0.75 * gap * abs(need), digits, "down"))
         return Fraction(self.best.direction * safety)
 
     def _certify_failure(self, place: Place, need: float) -> None:
         problem, best = self._problem, self.best
         if not math.isfinite(need):
             return
-        digits = 3 - math.floor(math.log10(self._tolerance))
-        fails = best.direction * to_exact(
-            number_text(math.nextafter(need, -math.inf), digits, "down")
-        )
+        digits = 2 - math.floor(math.log10(self._tolerance))
+        safety = number_text(math.nextafter(need, -math.inf), digits, "down")
+        fails = best.direction * to_exact(safety)
         low = sympy.S.Zero if best.is_positive else -sympy.oo
         ends = (low, to_sympy(fails)) if best.direction > 0 else (to_sympy(fails), sympy.oo)
-        point = {name: sympy.Rational(x) for name, x in zip(problem.domains, place, strict=True)}
-        if self._fails_throughout(problem.values | point, ends, place):
+        piece = max(self._pieces, key=lambda p: self._need_of(p.margin, place, -math.inf))
+        point = dict(zip(self._sides, map(sympy.Rational, place), strict=True))
+        values = {name: value.xreplace(point) for name, value in piece.values.items()}
+        if self._fails_throughout(values | {self._name: self._constant}, ends):
+            limits = zip(problem.domains.items(), self._limits(place, need), strict=True)
+            best.tight = {k: int(values[k]) if d.side.is_whole else x for (k, d), x in limits}
             best.fails = fails
-            best.tight = dict(zip(problem.domains, self._limits(place, need), strict=True))
 
-    def _fails_throughout(
-        self, values: Values, ends: tuple[Expr, Expr], place: Place | None = None
-    ) -> bool:
+    def _fails_throughout(self, values: Values, ends: tuple[Expr, Expr]) -> bool:
         """Whether the claim fails at this point for every constant between the ends."""
-        problem = self._problem
-        domain = {self._name: Domain(problem.prover.sides.between(*ends))}
-        options = [{}]
-        if place is not None:
-            piece = max(self._pieces, key=lambda p: self._need_of(p.margin, place, -math.inf))
-            options = [
-                {k: v for k, v in piece.values.items() if v.is_Integer and k in problem.domains}
-            ]
-        return all(
-            is_certified(problem, _OPPOSITES[self._relation], values | o, domain) for o in options
-        )
+        domain = {self._name: Domain(self._problem.prover.sides.between(*ends))}
+        return is_certified(self._problem, _OPPOSITES[self._relation], values, domain)
 
     def _limits(self, place: Place, need: float) -> list[float]:
         """The point, with ±∞ for a coordinate along which the claim stays tight."""
@@ -291,7 +288,7 @@ class _Search:
     def _refute(self, points: list[Values]) -> bool:
         """Whether one point fails whatever the constant is."""
         low = sympy.S.Zero if self.best.is_positive else -sympy.oo
-        for point in points[:4]:
+        for point in points[:8]:
             if reading := counterexample(self._problem, point):
                 values = reading.values | {self._name: self._constant}
                 if self._fails_throughout(values, (low, sympy.oo)):

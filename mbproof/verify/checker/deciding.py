@@ -3,6 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import product
+from operator import or_
+
+import sympy
 
 from mbproof.bounds.ratio.scaled import OutOfWork
 from mbproof.errors import InputError
@@ -13,10 +18,13 @@ from mbproof.verify.checker.meaning import Undefined
 from mbproof.verify.checker.points import Reading, counterexample, read, rounded
 from mbproof.verify.checker.problem import Domain, Piece, Problem, Values
 from mbproof.verify.checker.proving.regions import Point, Side
-from mbproof.verify.checker.proving.search import Findings, Goal
+from mbproof.verify.checker.proving.search import SIDE_WORK, Findings, Goal, at_most
 
 CHECKED_DIGITS = 60
-_CHECKED_BITS = 320
+_CHECKED_BITS = 1024
+# A term this small would go unseen at the points checked.
+_HIDDEN = 2.0**-80
+_MOST_BITS = 8192
 _CHECKED_POINTS = 24
 _SHORT_SEARCH = 300
 _POINTS_TRIED = 8
@@ -41,6 +49,15 @@ class Outcome:
     open_ends: set[str] = field(default_factory=set)
     is_defined: bool = True
 
+    def remaining(self, problem: Problem) -> dict[str, tuple[float, float]]:
+        """The ends of each variable over what is left."""
+        if self.verdict is not Verdict.UNDECIDED:
+            return {}
+        boxes = self.left or [{name: domain.side for name, domain in problem.domains.items()}]
+        return {
+            name: reduce(or_, (box[name].interval for box in boxes)).floats for name in boxes[0]
+        }
+
 
 def decide_inequality(
     problem: Problem,
@@ -56,6 +73,14 @@ def decide_inequality(
         outcome.undefined = _undefined(problem, pieces, None)
         goals = [_goal(problem, p, p.margin, strict) for p in pieces if p.margin is not None]
         problem.prover.search(goals, findings, _SHORT_SEARCH if outcome.undefined else None, gather)
+        for goal in [goal for goal in findings.left if not goal.region.box][:_POINTS_TRIED]:
+            # At a single point, more digits may tell the sides apart.
+            with suppress(Undefined):
+                if (
+                    read(problem, _named(problem, goal.point({}), values), _MOST_BITS, False).sign
+                    == 1
+                ):
+                    findings.left.remove(goal)
         if findings.is_proof and not outcome.undefined:
             return Outcome(Verdict.CERTIFIED)
     except (OutOfWork, KeyboardInterrupt) as stop:
@@ -96,7 +121,9 @@ def decide_identity(problem: Problem) -> Outcome:
     inner = []
     for piece in pieces:
         ends = {k for k, d in problem.domains.items() if piece.values[k] in d.ends}
-        undefined = _undefined(problem, [piece], _SHORT_SEARCH)
+        undefined: tuple[str, Values | None] | None = "", None
+        with at_most(problem.budget, 2 * SIDE_WORK):
+            undefined = _undefined(problem, [piece], _SHORT_SEARCH)
         if undefined and ends:
             outcome.open_ends |= ends
         elif undefined and undefined[1] is not None:
@@ -104,15 +131,26 @@ def decide_identity(problem: Problem) -> Outcome:
         else:
             outcome.is_defined &= not undefined
             inner.append(piece)
+    is_visible = True
     for piece in inner:
         branches: list[Expr] = []
-        if not problem.prover.is_zero(piece.margin, piece.region, branches):
-            outcome.verdict = Verdict.CHECKED
-            # A root on the wrong branch shows where one of its factors changes sign.
-            for goal in (_goal(problem, piece, s * b, False) for b in branches for s in (1, -1)):
+        if problem.prover.is_zero(piece.margin, piece.region, branches):
+            continue
+        outcome.verdict = Verdict.CHECKED
+        terms = sympy.Add.make_args(piece.margin)
+        sizes = (abs(problem.prover.bounds.over(term, piece.region.generic)) for term in terms)
+        hidden = [term for term, size in zip(terms, sizes, strict=True) if size.high < _HIDDEN]
+        is_visible &= not hidden
+        # Look where a root may change its branch, and for a violation that samples would miss.
+        suspects = [(b, 0) for b in branches] + [(term, _HIDDEN) for term in hidden]
+        for (suspect, level), sign in product([*suspects, (piece.margin, 2.0**-10)], (1, -1)):
+            goal = _goal(problem, piece, sympy.Rational(level) + sign * suspect, False)
+            with at_most(problem.budget, SIDE_WORK):
                 problem.prover.search([goal], findings := Findings(), _SHORT_SEARCH)
                 samples[:0] = [_named(problem, point, piece.values) for point in findings.points]
-    return outcome if outcome.verdict is Verdict.PROVED else _checked(problem, samples, outcome)
+    if outcome.verdict is Verdict.CHECKED:
+        outcome = _checked(problem, samples, outcome)
+    return outcome if is_visible or outcome.verdict is Verdict.REFUTED else Outcome()
 
 
 def _checked(problem: Problem, samples: list[Values], outcome: Outcome) -> Outcome:
@@ -122,10 +160,11 @@ def _checked(problem: Problem, samples: list[Values], outcome: Outcome) -> Outco
         with suppress(Undefined, InputError):
             reading = read(problem, values, _CHECKED_BITS, exactly=False)
             if reading.violates("=="):
-                found = counterexample(problem, values, _CHECKED_BITS)
+                found = counterexample(problem, values, _CHECKED_BITS, exactly=False)
                 return Outcome(Verdict.REFUTED, found) if found else Outcome()
-            size = abs(reading.left).maximum(abs(reading.right)).high.max(1)
-            if abs(reading.margin).high < size * 10.0**-CHECKED_DIGITS:
+            size = abs(reading.left).maximum(abs(reading.right)).low.max(1)
+            is_new = values not in outcome.points
+            if is_new and abs(reading.margin).high < size * 10.0**-CHECKED_DIGITS:
                 outcome.points.append(values)
     return outcome if 2 * len(outcome.points) >= len(samples) else Outcome()
 
@@ -141,7 +180,7 @@ def _samples(problem: Problem, pieces: list[Piece]) -> Iterator[Values]:
         ]
         point = {}
         for index, (x, side) in enumerate(piece.region.box.items()):
-            for _ in range(step % 6):
+            for _ in range((0, 1, 2, 3, 5, 7)[step % 6]):
                 side = side.halves[(step // 6 >> index % 2) % 2] if side.halves else side
             point[x] = side.somewhere(0.1 + (0.55 + 0.618 * step + 0.414 * index) % 0.8).low
         values = rounded(problem, _named(problem, point, piece.values), 3 + step % 6)

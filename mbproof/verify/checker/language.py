@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
@@ -124,6 +125,11 @@ def read_statement(text: Any) -> Statement:
     return Statement(" ".join(text.split()), left, _RELATIONS[relation], parser.whole())
 
 
+def read_expression(text: str) -> Node:
+    node: Node = _ClaimParser(text).whole()
+    return node
+
+
 def read_range(name: str, given: Any) -> Range:
     """From "0:1", "(0:1]", "-inf:inf", "1..200", one value, a pair of ends or a Python `range`."""
     if isinstance(given, Range):
@@ -145,7 +151,7 @@ def read_range(name: str, given: Any) -> Range:
         raise InputError(f"the range of {name} has two ends and no step: 0:1, or 1..200")
     if len(ends) == 2:
         return _between(name, ends[0], ends[1], is_whole=":" not in text)
-    value = _ClaimParser(text).whole()
+    value = read_expression(text)
     return Range(value, value)
 
 
@@ -161,14 +167,15 @@ def _between(
         infinite = re.fullmatch(r"\s*([-−+]?)\s*(?:inf|infinity|oo|∞)\s*", text, re.IGNORECASE)
         if infinite and (infinite[1] in ("-", "−")) != (side < 0):
             raise InputError(f"the range of {name} is empty; put its lower end first")
-        ends.append(None if infinite else _ClaimParser(text).whole())
+        ends.append(None if infinite else read_expression(text))
     return Range(ends[0], ends[1], is_open, is_whole)
 
 
 def _as_text(value: Any) -> str:
     if isinstance(value, str) or value in (math.inf, -math.inf):
         return str(value)
-    return exact_text(to_exact(value))
+    exact = to_exact(value)
+    return str(value) if isinstance(value, float | Decimal) else exact_text(exact)
 
 
 def _is_balanced(text: str) -> bool:
@@ -213,7 +220,9 @@ class _ClaimParser(Parser):
         if token in ("=", "!="):
             return self.mistake("compare the sides with ==, <=, <, >= or >")
         if token in _RELATIONS:
-            return self.mistake("a claim makes one comparison, between two complete sides")
+            return self.mistake(
+                "a claim makes one comparison, outside all brackets, of two full sides"
+            )
         if token in ("", ",", "(") or NAME.fullmatch(token) or NUMBER.fullmatch(token):
             return self.mistake(str(super().surprise()))
         hint = "; write abs(x)" if token == "|" else ""
@@ -251,5 +260,7 @@ class _ClaimParser(Parser):
         parts = [self.sum(depth + 1)]
         while self.take(","):
             parts.append(self.sum(depth + 1))
+        if self.tokens[-1] in ("", *_RELATIONS):
+            raise self.mistake(f"a closing {closing} is missing")
         self.expect(closing)
         return tuple(parts)

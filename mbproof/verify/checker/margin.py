@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -23,40 +24,38 @@ from mbproof.verify.checker.proving.regions import Side
 _POINTS = {1: 241, 2: 49}
 
 
-def margin_figure(
-    model: Model,
-    statement: Statement,
-    ranges: Mapping[str, Any],
-    varying: list[str],
-    point: Mapping[str, Any],
-) -> Figure | None:
-    """`point` is marked. A tail's margin is the least over its starts."""
-    names = [name for name in varying if name != START]
-    if statement.relation == "==" or len(names) not in _POINTS:
-        return None
+@dataclass(frozen=True)
+class Plot:
+    """What it takes to draw a claim later. `varying` is empty if there is nothing to draw."""
 
-    def draw(figure: Any) -> None:
-        from mbproof.report.figures.margin import draw_margin
+    statement: Statement
+    ranges: dict[str, Any]
+    varying: list[str]
 
-        marked = [
-            math.nan if isinstance(x, str) else float(x) for x in (point.get(n, "") for n in names)
-        ]
-        with working_bits(BITS):
-            problem = Problem(model, statement, ranges, None, Budget(10**9), unreported)
-            grids, margins = _margins(problem, names, marked)
-        draw_margin(
-            figure,
-            [
-                f"${name_of(name).latex}$" if name.isascii() and name.isalnum() else name
-                for name in names
-            ],
-            grids,
-            margins,
-            marked,
-        )
+    def figure(self, model: Model, point: Mapping[str, Any]) -> Figure | None:
+        """`point` is marked. A tail's margin is the least over its starts."""
+        names = [name for name in self.varying if name != START]
+        if len(names) not in _POINTS:
+            return None
 
-    caption = "The side that should be greater, less the other: negative where the claim fails."
-    return Figure("margin", caption, draw, (5.2, 3.0 if len(names) == 1 else 3.9))
+        def draw(figure: Any) -> None:
+            from mbproof.report.figures.margin import draw_margin
+
+            places = (point.get(name, "") for name in names)
+            marked = [math.nan if isinstance(x, str) else float(x) for x in places]
+            with working_bits(BITS):
+                problem = Problem(
+                    model, self.statement, self.ranges, None, Budget(10**9), unreported
+                )
+                grids, margins = _margins(problem, names, marked)
+            is_symbol = [r"\text" not in name_of(name).latex for name in names]
+            labels = [
+                f"${name_of(n).latex}$" if s else n for n, s in zip(names, is_symbol, strict=True)
+            ]
+            draw_margin(figure, labels, grids, margins, marked)
+
+        caption = "The side that should be greater, less the other: negative where the claim fails."
+        return Figure("margin", caption, draw, (5.2, 3.0 if len(names) == 1 else 3.9))
 
 
 def _margins(problem: Problem, names: list[str], marked: list[float]) -> tuple[list[Any], Any]:

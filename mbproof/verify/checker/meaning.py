@@ -81,7 +81,8 @@ class Meaning:
         indices = [self.of(index) for index in node.indices]
         if node.kind in TAILS:
             return self._tail(1 if node.kind == "tail" else -1, parts[0], parts[1], indices[0])
-        self._model.require_mean_varies() if not self._model.symbols else None
+        if self._model.has_values or self._prover.bounds.family.is_usable:
+            self._model.require_mean_varies()
         if "m" in FUNCTIONS[node.kind][0]:
             return self._of_means(node.kind, parts)
         return self._of_thetas(node.kind, parts, [self._state(index) for index in indices])

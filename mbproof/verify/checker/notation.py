@@ -82,7 +82,7 @@ def formula(node: Node, variables: Iterable[str] = ()) -> Math:
     if node.kind == "name":
         constant = CONSTANTS.get(node.text, "") if node.text not in variables else ""
         return (
-            Math(node.text, _NOTATION[constant][0]) if constant in _NOTATION else name_of(node.text)
+            Math(node.text.replace("*", "star"), _NOTATION[constant][0]) if constant in _NOTATION else name_of(node.text)
         )
     if node.kind == "*":
         return _product(node, variables)
@@ -93,8 +93,10 @@ def formula(node: Node, variables: Iterable[str] = ()) -> Math:
         return Math(plain, latex)
     if node.kind == "^":
         base, power = node.parts
-        is_simple = base.kind == "name" or (base.kind == "number" and "e" not in base.text.lower())
-        below = _bracketed(parts[0], not is_simple or "^" in parts[0].latex)
+        is_simple = base.kind not in ("+", "*", "^")
+        below = _bracketed(parts[0], not is_simple)
+        is_raised = base.kind in ("exp", "log", "min", "max") or re.search(r"[\^']", parts[0].latex)
+        below = Math(below.plain, _bracketed(parts[0], bool(is_raised) or not is_simple).latex)
         above = _bracketed(parts[1], bool(power.parts))
         return Math(f"{below}^{above}", f"{below.latex}^{{{parts[1].latex}}}")
     indices = [formula(index, variables) for index in node.indices]

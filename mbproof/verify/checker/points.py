@@ -63,7 +63,14 @@ def counterexample(
     """The simplest point nearby at which the claim is shown to fail on both routes."""
     if not _violation(problem, values, bits, exactly):
         return None
-    for candidate in (*_simpler(problem, values), values):
+    for name, domain in problem.domains.items():
+        counts = (0, 1, 2, 5, 10) if domain.side.is_whole else ()
+        smaller = (values | {name: sympy.Integer(k)} for k in counts if k < abs(values[name]))
+        values = next((v for v in smaller if _violation(problem, v, bits, exactly)), values)
+    simpler = [
+        v for v in _simpler(problem, values) if all(v[k].is_Rational for k in problem.domains)
+    ]
+    for candidate in (*simpler, values):
         reading = _violation(problem, candidate, bits, exactly)
         if reading and _is_confirmed(problem, reading):
             return reading
@@ -90,12 +97,11 @@ def rounded(problem: Problem, values: Values, digits: int, anywhere: bool = Fals
     found = dict(values)
     for name in problem.domains:
         middle = problem.prover.bounds.over(values[name], {}).ball.mid()
-        if middle.is_finite():
-            short = to_exact(number_text(middle, digits)) if digits else round(float(middle))
-            found[name] = to_sympy(Fraction(short))
-            found[name] = (
-                found[name] if anywhere or problem.contains(name, found[name]) else values[name]
-            )
+        for way in ("nearest", "up", "down") if middle.is_finite() else ():
+            short = to_exact(number_text(middle, digits, way)) if digits else round(float(middle))
+            if anywhere or problem.contains(name, to_sympy(Fraction(short))):
+                found[name] = to_sympy(Fraction(short))
+                break
     return found
 
 

@@ -13,18 +13,20 @@ from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.exact.ring import Expr
 from mbproof.files.syntax import NAME
 from mbproof.model import Model
-from mbproof.model.numbers import Exact, exact_text, is_constant, to_exact, to_sympy
+from mbproof.model.numbers import Exact, exact_text, to_exact, to_sympy
 from mbproof.progress import Progress
 from mbproof.verify.checker.enclosing.formulas import Bounds
 from mbproof.verify.checker.language import (
     CONSTANTS,
     FUNCTIONS,
+    START,
     TAILS,
     Node,
     Range,
     Statement,
     mistake,
     nearest,
+    read_expression,
     read_range,
 )
 from mbproof.verify.checker.meaning import Condition, Meaning, Undefined
@@ -32,7 +34,7 @@ from mbproof.verify.checker.notation import formula
 from mbproof.verify.checker.proving.regions import Region, Side
 from mbproof.verify.checker.proving.search import Prover
 from mbproof.verify.checker.proving.shapes import INFINITIES, Shapes
-from mbproof.verify.checker.terms import Tail, model_at
+from mbproof.verify.checker.terms import Tail, ThetaOf, model_at
 
 BITS = 128
 MAX_VARIABLES = 8
@@ -94,8 +96,10 @@ class Problem:
         prover.whole_variables = {x for x, side in region.box.items() if side.is_whole}
         ends = [end for side in region.box.values() for end in (side.low, side.high)]
         ends = [end for end in ends if end not in INFINITIES]
-        if not self._rewards_vary(self.model):
-            ends.append((prover.shapes.end(-1) + prover.shapes.end(1)) / 2)
+        if prover.bounds.family.is_usable:
+            middle = (prover.shapes.end(-1) + prover.shapes.end(1)) / 2
+            # On two states the variance peaks at the middle mean.
+            ends += [middle, ThetaOf(middle, *prover.shapes.parameters)][: 1 + (model.size == 2)]
         prover.landmarks = list(dict.fromkeys([sympy.S.Zero, *ends]))
 
     def region(self, domains: Mapping[str, Domain]) -> Region:
@@ -119,7 +123,8 @@ class Problem:
             yield Piece(values, region, None, failure=str(error))
             return
         margin, over = meaning.margin(left, relation, right), self.prover.bounds.over
-        tails = self.prover.shapes.parts(margin, Tail)
+        formulas = [margin, *(condition.expression for condition in meaning.conditions)]
+        tails = [tail for e in formulas for tail in self.prover.shapes.parts(e, Tail)]
         for tail in tails:
             longest = over(tail.args[1], region.box).floats[1]
             self.prover.bounds.tails(int(tail.args[0])).require_affordable(int(min(longest, 1e30)))
@@ -167,13 +172,21 @@ class Problem:
         statement, best = self.statement, self.best
         used = {node.text for node in statement.walk() if node.kind == "name"}
         declared = [*self.ranges, *[best] * (best is not None)]
-        known = [*declared, *model.symbols, *CONSTANTS, *statement.roles()]
+        known = [*declared, *model.symbols, *CONSTANTS]
+        # A range that goes unused suggests a slip, which a default range would hide.
+        if {*declared} <= {*used, *model.symbols}:
+            known += statement.roles()
+        known += [START] * (statement.roles().get(START) == "i")
         for node in statement.walk():
             if node.kind == "name" and node.text not in known:
                 hint = nearest(node.text, [*known, *(f"{name}(…)" for name in FUNCTIONS)])
                 hint = f"{hint} Or" if hint else ";"
                 message = f"{quoted(node.text)} is unknown{hint} give it a range with --for"
                 raise mistake(statement.text, node.place, message)
+            for index in (index.text for index in node.indices if index.kind == "number"):
+                if not (index.isdigit() and int(index[:9]) < model.size):
+                    message = f"the states are 0 to {model.size - 1}, so there is no state {index}"
+                    raise mistake(statement.text, node.place, message)
         for name in declared:
             if not (isinstance(name, str) and NAME.fullmatch(name)):
                 raise InputError(
@@ -232,9 +245,7 @@ class Problem:
             if not all(end.is_Integer or end in INFINITIES for end in (low, high)):
                 raise InputError(f"{name} takes whole numbers, so the ends of its range must be")
             low, high = low + int(extent.is_open[0]), high - int(extent.is_open[1])
-            shown = (
-                read_range(name, str(end)).low if end.is_Integer else None for end in (low, high)
-            )
+            shown = (read_expression(str(end)) if end.is_Integer else None for end in (low, high))
             extent = self.ranges[name] = Range(*shown, is_whole=True)  # type: ignore[misc]
         is_bounded = low not in INFINITIES and high not in INFINITIES
         order = Meaning(self.prover, self.values).sign(high - low) if is_bounded else 1
@@ -274,7 +285,3 @@ class Problem:
                 low = max(low, -rest / slope) if slope > 0 else low
                 high = min(high, -rest / slope) if slope < 0 else high
         return Domain(self.prover.sides.between(low, high))
-
-    @staticmethod
-    def _rewards_vary(model: Model) -> bool:
-        return not all(map(is_constant, model.symbolic_f))

@@ -5,6 +5,7 @@ Each takes the model's free parameters, in order, after its own arguments.
 
 from collections.abc import Mapping
 from functools import cache
+from operator import is_
 from typing import Any
 
 import sympy
@@ -26,6 +27,19 @@ def model_at(model: Model, values: Mapping[str, Exact]) -> Model:
         substitute=values,
         name=model.name,
     )
+
+
+def substituted(expression: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """As `xreplace`, but a part that occurs many times is rebuilt once."""
+
+    @cache
+    def put(part: Expr) -> Expr:
+        if part in values:
+            return values[part]
+        parts = tuple(map(put, part.args))
+        return part if all(map(is_, parts, part.args)) else part.func(*parts)
+
+    return put(expression)
 
 
 class Term(sympy.Function):  # type: ignore[misc]
@@ -155,6 +169,10 @@ class Log(Term):
 
     def _sympystr(self, printer: Any) -> str:
         return f"log({printer._print(self.args[0])})"
+
+
+class Between(Term):
+    """The ξ between 0 and s for which exp(s) = 1 + s·exp(ξ)."""
 
 
 class Greater(Term):

@@ -48,14 +48,14 @@ class FamilyBounds:
         self._precise, self._union = cache(self._precise_at), cache(self._union_of)
         self._cell, self._dual = cache(self._cell_of), cache(self._dual_of)
         self._known: dict[Hashable, Any] = {}
-        self._is_usable = all(map(is_constant, model.symbolic_f))
-        self._ends = [Interval.of(to_ball(end)) for end in model.mean_range] * self._is_usable
+        self.is_usable = all(map(is_constant, model.symbolic_f))
+        self._ends = [Interval.of(to_ball(end)) for end in model.mean_range] * self.is_usable
 
     def derivative(
         self, kind: str, state: int | None, orders: Orders, theta: Interval, box: Parameters
     ) -> Interval:
         """Of A, or of an entry of the "right" or "left" vector scaled to sum to 1."""
-        if not self._is_usable:
+        if not self.is_usable:
             return WHOLE
         if orders[0] != sum(orders):
             limits = WHOLE
@@ -78,7 +78,7 @@ class FamilyBounds:
         self, kind: str, state: int | None, orders: Orders, theta: Interval, box: Parameters
     ) -> Interval:
         """A derivative's distance from its limit, over exp(−rate·|θ|), on the side of `theta`."""
-        if not (theta.sign and self._is_usable):
+        if not (theta.sign and self.is_usable):
             return WHOLE
         if not orders[0]:
             # The distance is the integral of the next derivative out to infinity.
@@ -97,7 +97,7 @@ class FamilyBounds:
 
     def theta_of(self, mean: Interval, box: Parameters) -> Interval:
         """Infinite at the ends of the range of means."""
-        if not self._is_usable:
+        if not self.is_usable:
             return WHOLE
         if mean.is_point and not box and (dual := self._dual(_fraction(mean.low), ())) is not None:
             # θ(μ) moves by at most the width of `mean` over the least variance near it.
@@ -121,7 +121,7 @@ class FamilyBounds:
 
     def divergence(self, first: Interval, second: Interval, box: Parameters) -> Interval:
         """D(θ‖λ), which grows as either argument moves away from the other."""
-        if not self._is_usable:
+        if not self.is_usable:
             return POSITIVE
         if first.is_point and second.is_point:
             return self._rate(first, second, box) & POSITIVE
@@ -233,7 +233,7 @@ class FamilyBounds:
         while waiting:
             sides, depth = waiting.pop()
             cell = None if sides[0][0] < 0 < sides[0][1] else self._cell(kind, sides)
-            if cell and cell.jet.looseness < _LOOSENESS:
+            if cell and cell.jet.looseness < _LOOSENESS * min(len(sides), 2):
                 self._budget.spend(1)
                 key = id(cell), state, orders, scaled
                 if key not in self._known:
@@ -254,7 +254,7 @@ class FamilyBounds:
             return 0
         points = [Interval.of((low + high) / 2) for low, high in sides[1:]]
         cell = self._cell(kind, (sides[0], *(point.floats for point in points)))
-        if not (cell and cell.jet.looseness < _LOOSENESS / 2):
+        if not (cell and cell.jet.looseness < _LOOSENESS):
             return 0
 
         def spread(axis: int) -> float:

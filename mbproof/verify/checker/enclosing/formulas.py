@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from math import factorial, prod
-from operator import add, itemgetter, mul
+from operator import add, attrgetter, itemgetter, mul
 from typing import Any, Protocol, TypeAlias
 
 import sympy
@@ -19,7 +19,9 @@ from mbproof.verify.checker.enclosing.family import FamilyBounds, Parameters
 from mbproof.verify.checker.enclosing.intervals import NOUGHT, POSITIVE, WHOLE, ZERO, Interval
 from mbproof.verify.checker.enclosing.jets import Orders
 from mbproof.verify.checker.enclosing.tails import Tails
+from mbproof.verify.checker.enclosing.two_states import Arsinh, TwoStates
 from mbproof.verify.checker.terms import (
+    Between,
     Divergence,
     EndRate,
     Greater,
@@ -31,6 +33,8 @@ from mbproof.verify.checker.terms import (
 )
 
 _REMEMBERED = 4096
+_OPERATIONS_A_UNIT = 32
+_NAME = attrgetter("name")
 _HALF = Interval.of(0.5)
 
 
@@ -58,14 +62,22 @@ class Bounds:
         self.parameters = tuple(model.symbols.values())
         self.family = FamilyBounds(model, self._probabilities, budget)
         self.tails = cache(lambda sign: Tails(model, sign))
-        self.variables = cache(lambda e: tuple(sorted(e.free_symbols, key=sympy.default_sort_key)))
+        self.variables = cache(self._variables)
         self.derivative = cache(self._derivative)
+        is_closed = (
+            model.size == 2 and model.is_positive and self.parameters and self.family.is_usable
+        )
+        self._two_states = TwoStates(model, self.derivative) if is_closed else None
         self._compiled = cache(self._compile)
         self._coefficients = cache(self._taylor_coefficients)
         self._entries: dict[Any, list[arb]] = {}
+        self._operations = 0
 
     def over(self, expression: Expr, box: Box) -> Interval:
-        return self._compiled(expression)(box)
+        value = self._compiled(expression)(box)
+        work, self._operations = divmod(self._operations, _OPERATIONS_A_UNIT)
+        self.budget.spend(work)
+        return value
 
     def to_second_order(
         self, expression: Expr, box: Box, centre: Box
@@ -89,13 +101,20 @@ class Bounds:
                 total += loss
         return Interval.of(total).low, costs
 
+    def _variables(self, expression: Expr) -> tuple[Expr, ...]:
+        if expression.is_Symbol:
+            return (expression,)
+        return tuple(
+            sorted({x for part in expression.args for x in self.variables(part)}, key=_NAME)
+        )
+
     def _derivative(self, expression: Expr, variable: Expr) -> Expr:
         """SymPy's own `diff` spends most of its time asking whether terms are zero."""
         if variable not in self.variables(expression):
             return sympy.S.Zero
         if expression.is_Symbol:
             return sympy.S.One
-        self.budget.spend(2)
+        self.budget.spend(2 * len(expression.args))
         parts = expression.args
         slopes = [
             (i, d) for i, part in enumerate(parts) if (d := self.derivative(part, variable)) != 0
@@ -113,8 +132,11 @@ class Bounds:
     def _compile(self, expression: Expr) -> Callable[[Box], Interval]:
         if expression.is_Symbol:
             return lambda box: box[expression].interval
+        if self._two_states and (closed := self._two_states.closed(expression)) is not None:
+            return self._compiled(closed)
         operation, parts = self._operation(expression), [*map(self._compiled, expression.args)]
         variables = self.variables(expression)
+        self._operations += _OPERATIONS_A_UNIT
         extents: Any = itemgetter(*variables) if variables else lambda _: None
         known: dict[Any, Interval] = {}
 
@@ -128,6 +150,7 @@ class Bounds:
                 except TooCoarse:
                     value = WHOLE
                 known[key] = value
+                self._operations += len(parts)
             return value
 
         return evaluate
@@ -153,6 +176,10 @@ class Bounds:
             sympy.exp: Interval.exp,
             sympy.log: Interval.log,
             Log: Interval.log,
+            Between: lambda small: small | NOUGHT,
+            Arsinh: lambda x: Interval(
+                *(e.asinh() if e.is_finite() else e for e in (x.low, x.high))
+            ),
             Greater: _greater(term),
             ThetaOf: lambda mean, *box: family.theta_of(mean, box),
             Divergence: lambda theta, lam, *box: family.divergence(theta, lam, box),

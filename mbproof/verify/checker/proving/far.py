@@ -17,7 +17,15 @@ from mbproof.verify.checker.enclosing.formulas import Bounds, Box, Span
 from mbproof.verify.checker.enclosing.intervals import INFINITY, NOUGHT, ZERO, Interval
 from mbproof.verify.checker.proving.algebra import is_small
 from mbproof.verify.checker.proving.shapes import Shapes
-from mbproof.verify.checker.terms import Divergence, Log, Spectral, ThetaOf, log_perron, spectral
+from mbproof.verify.checker.terms import (
+    Between,
+    Divergence,
+    Log,
+    Spectral,
+    ThetaOf,
+    log_perron,
+    spectral,
+)
 
 _FAR = 8
 # For each large variable Y, the k and j of exp(kY)·Y^j.
@@ -108,9 +116,11 @@ class FarSigns:
             lambda part: isinstance(part, Log) or (part.is_Pow and not part.exp.is_Integer),
             lambda part: self._with_growth_outside(part, large),
         )
+        expression = expression.replace(sympy.exp, lambda power: self._with_limit(power, large))
         fraction = expression.as_numer_denom()
         if not all(map(is_small, fraction)):
             return None
+        self._bounds.budget.spend(sum(map(sympy.count_ops, fraction)) * 4)
         return _Expansion(large, [self._relative(_grouped(part, large))[1] for part in fraction])
 
     def _near_limit(self, term: Expr, sign: int) -> Expr:
@@ -140,6 +150,19 @@ class FarSigns:
             return _term(fastest, large) ** term.exp * inside**term.exp
         logs = (k * y + j * Log(y) for y, (k, j) in zip(large, fastest, strict=True))
         return sum(logs) + Log(inside)
+
+    def _with_limit(self, power: Expr, large: list[Expr]) -> Expr:
+        """exp(`power`), with the terms that fade taken out so that its limit can cancel."""
+        terms = _grouped(power, large).items()
+        fading = sum(
+            _term(growth, large) * coefficient
+            for growth, coefficient in terms
+            if any(rate.is_negative for rate, _ in growth)
+        )
+        if fading == 0:
+            return sympy.exp(power)
+        lasting = sympy.expand(power - fading).replace(Log, lambda inner: sympy.log(inner))
+        return sympy.exp(lasting) * (1 + fading * sympy.exp(Between(fading)))
 
     def _relative(self, terms: dict[Growth, Expr]) -> tuple[Growth, dict[Growth, Expr]]:
         def size(growth: Growth) -> list[float]:

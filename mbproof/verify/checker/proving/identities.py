@@ -11,10 +11,10 @@ from mbproof.exact import ExactFamily
 from mbproof.exact.expressions.root import PerronRoot
 from mbproof.exact.expressions.stable import Stable, distinct_parts
 from mbproof.exact.ring import Expr
-from mbproof.exact.tidy import substitute
 from mbproof.model.numbers import to_sympy
 from mbproof.verify.checker.enclosing.formulas import Bounds
 from mbproof.verify.checker.proving.algebra import vanishes
+from mbproof.verify.checker.proving.shapes import parts_of
 from mbproof.verify.checker.terms import (
     Divergence,
     EndRate,
@@ -24,6 +24,7 @@ from mbproof.verify.checker.terms import (
     Tail,
     ThetaOf,
     log_perron,
+    substituted,
 )
 
 _METHODS = ("log_perron", "mean", "variance")
@@ -47,17 +48,32 @@ class Identities:
             if not expression.has(Spectral, ThetaOf, EndRate, Tail):
                 return False
             self._bounds.budget.spend(20 * self._model.size**2)
-            inverses = sorted(expression.atoms(ThetaOf), key=sympy.default_sort_key)
-            if inverses and not self._family.mean_formulas:
-                # Every mean is that of some θ, which then is the variable.
-                for inverse in inverses:
-                    if inverse.args[0].is_Symbol:
-                        mean = log_perron(1, sympy.Dummy(), *inverse.args[1:])
-                        expression = expression.xreplace({inverse.args[0]: mean})
-                return vanishes(self._exact(expression), lambda _: 0)
+            if self._family.mean_formulas:
+                in_means = self._with_means_as_variables(expression)
+                if in_means != expression and vanishes(self._exact(in_means), lambda _: 0):
+                    return True
+            elif (in_thetas := self._with_thetas_as_variables(expression)) != expression:
+                return vanishes(self._exact(in_thetas), lambda _: 0)
             return vanishes(self._exact(expression), sign)
         except InputError:  # past the exact tier's limits
             return False
+
+    def _with_means_as_variables(self, expression: Expr) -> Expr:
+        """Every θ is that of some mean. This spares a root inside a root."""
+        for root in parts_of(expression, sympy.Pow):
+            for term in parts_of(root.base, Spectral) if not root.exp.is_Integer else []:
+                if term.is_nth(1) and term.args[0].is_Symbol:
+                    theta = ThetaOf(sympy.Dummy(), *term.args[1:])
+                    expression = expression.xreplace({term.args[0]: theta})
+        return expression
+
+    def _with_thetas_as_variables(self, expression: Expr) -> Expr:
+        """Every mean is that of some θ. This needs no closed form for the inverse."""
+        for inverse in parts_of(expression, ThetaOf):
+            if inverse.args[0].is_Symbol:
+                mean = log_perron(1, sympy.Dummy(), *inverse.args[1:])
+                expression = expression.xreplace({inverse.args[0]: mean})
+        return expression
 
     def exact_tail(self, tail: Expr, level: int) -> Expr:
         """The tail's value at a whole level, given whole numbers for its length and start."""
@@ -84,23 +100,23 @@ class Identities:
         values = dict(zip(self._bounds.parameters, map(self._exact, parameters), strict=True))
         if isinstance(term, EndRate):
             end = to_sympy(self._model.mean_range[int(at > 0)])
-            return substitute(_bare(self._family.conjugate(end)), values)
+            return substituted(_bare(self._family.conjugate(end)), values)
         if isinstance(term, ThetaOf):
             if self._is_stationary_mean(term):
                 return sympy.S.Zero
             if not self._family.mean_formulas:
                 return term
             formula = _bare(self._family.theta_of(self._mean))
-            return substitute(formula, values | {self._mean: self._exact(at)})
+            return substituted(formula, values | {self._mean: self._exact(at)})
         if isinstance(at, ThetaOf) and at.args[1:] == term.args[1:] and self._exact(at) != 0:
             formula = self._in_mean(term.kind, term.state, term.orders)
             if formula is not None:
-                return substitute(formula, values | {self._mean: self._exact(at.args[0])})
+                return substituted(formula, values | {self._mean: self._exact(at.args[0])})
         formula = self._in_theta(term.kind, term.state, term.orders)
         if self._exact(at) == 0:
             roots = [part for part in distinct_parts(formula) if isinstance(part, PerronRoot)]
             values |= dict.fromkeys(roots, sympy.S.One)
-        return substitute(formula, values | {self._theta: self._exact(at)})
+        return substituted(formula, values | {self._theta: self._exact(at)})
 
     def _is_stationary_mean(self, inverse: Expr) -> bool:
         mean, *parameters = inverse.args
@@ -125,17 +141,20 @@ class Identities:
         if not family.mean_formulas or sum(orders) > orders[0]:
             return None
         theta = _bare(family.theta_of(mean))
-        if kind == "root" and not orders[0]:
+        has_member = bool(family.mean_formulas.transition)
+        if kind == "root" and not orders[0] and not has_member:
             return theta * mean - _bare(family.conjugate(mean))
         if orders[0]:
             if kind == "root" and orders[0] == 1:
                 return mean
             lower = self._in_mean(kind, state, (orders[0] - 1, *orders[1:]))
             return lower and derivative(lower, mean) / derivative(theta, mean)
-        if not family.mean_formulas.transition:
+        if not has_member:
             return None
-        # On two states the member's entries give the right vector, and with π the left one.
+        # On two states the member's entries give the root and both vectors.
         member, P, f = family.transition_of(mean).applyfunc(_bare), self._model.P, self._model.f
+        if kind == "root":
+            return theta * f[0] + sympy.log(P[0, 0] / member[0, 0])
         ratio = member[0, 1] * P[0, 0] / (member[0, 0] * P[0, 1] * sympy.exp(theta * (f[1] - f[0])))
         if kind == "left":
             ratio = member[0, 1] / (member[1, 0] * ratio)

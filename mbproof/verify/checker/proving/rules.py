@@ -16,7 +16,10 @@ from mbproof.verify.checker.proving.algebra import TooHard, factors, is_small
 from mbproof.verify.checker.proving.far import FarSigns
 from mbproof.verify.checker.proving.regions import Region, Sides
 from mbproof.verify.checker.proving.shapes import INFINITIES, Shapes
-from mbproof.verify.checker.terms import Greater, Log
+from mbproof.verify.checker.terms import Greater, Log, Spectral, ThetaOf, log_perron
+
+# No lemma is about a higher derivative of the family.
+_MAX_ORDER = 5
 
 
 class Lemmas(Protocol):
@@ -29,12 +32,19 @@ class Lemmas(Protocol):
     def is_zero(self, expression: Expr, region: Region) -> bool: ...
 
 
+def _gap(x: Expr, place: Expr) -> Expr:
+    """Has the sign of x − `place`, and is written alike whichever variable was solved for."""
+    if isinstance(place, ThetaOf):
+        x, place = log_perron(1, x, *place.args[1:]), place.args[0]
+    return (x - place).as_content_primitive()[1]
+
+
 class Rules:
     def __init__(self, bounds: Bounds, shapes: Shapes, sides: Sides, lemmas: Lemmas) -> None:
         self._bounds, self._shapes, self._sides, self._lemmas = bounds, shapes, sides, lemmas
         self._far = FarSigns(bounds, shapes)
         self._factors, self._are_equal = cache(self._factored), cache(self._coincide)
-        self._gap = cache(lambda x, place: (x - place).as_content_primitive()[1])
+        self._gap = cache(_gap)
 
     def divided(self, goal: Any) -> list[Any] | None:
         """The goal on each side of a meeting that crosses its region, and on the meeting itself."""
@@ -153,7 +163,8 @@ class Rules:
         """It holds at x = `place`, and the formula only grows from there to the region."""
         holds, side = self._lemmas.holds, region.box[x]
         value = self._shapes.at(expression, x, place)
-        if value is sympy.nan:
+        orders = (sum(term.orders) for term in self._shapes.parts(expression, Spectral))
+        if value is sympy.nan or max(orders, default=0) >= _MAX_ORDER:
             return False
         start = self._furthest(place, region, -direction)
         ends = (start, side.high) if direction > 0 else (side.low, start)

@@ -1,12 +1,14 @@
 """Branch and bound: show a formula positive on a region, or find a point where it is not."""
 
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 import sympy
 
-from mbproof.bounds.ratio.scaled import OutOfWork
+from mbproof.bounds.ratio.scaled import Budget, OutOfWork
 from mbproof.errors import InputError
 from mbproof.exact.ring import Expr
 from mbproof.progress import Progress
@@ -23,6 +25,8 @@ _MAX_NESTING = 9
 _LEMMA_CUTS = 400
 # After this many cuts of real variables, whole numbers and tails are put in exactly.
 _EXACT_AFTER = 24
+# What a question on the side may cost, such as the sign of a factor in an identity.
+SIDE_WORK = 3000
 _TINY = 2.0**-70
 
 
@@ -55,6 +59,20 @@ class Findings:
         return not (self.points or self.left)
 
 
+@contextmanager
+def at_most(budget: Budget, work: int) -> Iterator[None]:
+    """Leaves the block, quietly, once it has spent that much."""
+    total = budget.total
+    budget.total = min(total, budget.spent + work)
+    try:
+        yield
+    except OutOfWork:
+        if budget.spent > total:
+            raise
+    finally:
+        budget.total = total
+
+
 class Prover:
     """Whatever it shows, it shows for the points of the region at which the formula is defined."""
 
@@ -81,7 +99,7 @@ class Prover:
         waiting, stuck, done, last = findings.left, 0, 0, None
         waiting.extend(goals)
         while len(waiting) > stuck and done != last:
-            self.bounds.budget.spend(2)
+            self.bounds.budget.spend(1)
             if done % 16 == 0:
                 self._progress(self.bounds.budget.spent, self.bounds.budget.total)
             goal, done = waiting[stuck], done + 1
@@ -138,16 +156,33 @@ class Prover:
             signs = (
                 s for s in (1, -1) if self.holds(s * factor, False, region, False, _LEMMA_CUTS)
             )
-            if not (found := next(signs, 0)) and unsettled is not None:
+            with at_most(self.bounds.budget, SIDE_WORK):
+                if found := next(signs, 0):
+                    return found
+            if unsettled is not None:
                 unsettled.append(factor)
-            return found
+            return 0
 
         return self.identities.is_zero(expression, sign)
 
     def _is_plain(self, expression: Expr, strict: bool, region: Region) -> bool:
         if is_positive_term(expression) or expression in region.positive:
             return True
-        return self.bounds.over(expression, region.box).is_above_zero(strict)
+        value = self.bounds.over(expression, region.box)
+        if value.is_above_zero(strict) or not value.is_above_zero(False):
+            return value.is_above_zero(strict)
+        # The bound is 0, which may be only a limit.
+        parts, variables = expression.args, self.bounds.variables(expression)
+        if expression.as_coeff_Add()[1].as_coeff_Mul()[1].is_Symbol:
+            return region.box[variables[0]].is_open
+        if expression.is_Mul or expression.is_Pow:
+            return all(
+                self._is_plain(p, True, region) for p in parts[: 1 if expression.is_Pow else None]
+            )
+        return bool(expression.is_Add) and any(
+            self._is_plain(part, True, region) and self._is_plain(expression - part, False, region)
+            for part in parts
+        )
 
     def _step(self, goal: Goal, findings: Findings, may_cut: bool) -> list[Goal] | None:
         """The goals that remain in place of this one; None if nothing more can be done with it."""
@@ -172,7 +207,6 @@ class Prover:
         costs: dict[Expr, float] = {}
         if not self.shapes.parts(expression, Tail):
             if self._is_smooth_on_box(expression, region):
-                bounds.budget.spend(2 * len(region.box))
                 least, costs = bounds.to_second_order(expression, region.box, region.centre)
                 if least > 0 or (least >= 0 and not strict):
                     return []
@@ -258,7 +292,9 @@ class Prover:
         for x, place in self.shapes.meetings(expression, self.landmarks):
             there = self.bounds.over(place, self.generic)
             point = {**self.generic, x: Span(there)}
-            slopes = [] if kinks else [self.bounds.derivative(expression, x)]
+            # Along a valley the sides may come close without meeting. On a line, cutting will do.
+            is_valley = not kinks and len(expression.free_symbols) > 1
+            slopes = [self.bounds.derivative(expression, x)] if is_valley else []
             tests = (self.bounds.over(e, point) for e in (expression, *kinks, *slopes))
             if there.is_point and any(map(_is_tiny, tests)):
                 found.append((x, place))

@@ -1,0 +1,88 @@
+"""Closed forms for two states, which stay tight on boxes of parameters far larger than a cell.
+
+With P = [[a, b], [c, d]], the lower reward first, let k = ad/(bc) and let h be the gap between the
+rewards. All is written in w = π(high) − π(low), u = 1 − w² and s = √(1 + (k − 1)u).
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import sympy
+
+from mbproof.exact.ring import Expr
+from mbproof.model import Model
+from mbproof.verify.checker.enclosing.jets import Orders
+from mbproof.verify.checker.terms import (
+    Divergence,
+    Greater,
+    Log,
+    Spectral,
+    Term,
+    ThetaOf,
+    substituted,
+)
+
+
+class Arsinh(Term):
+    """The inverse hyperbolic sine."""
+
+
+class TwoStates:
+    def __init__(self, model: Model, derivative: Callable[[Expr, Expr], Expr]) -> None:
+        self._derivative, self._parameters = derivative, tuple(model.symbols.values())
+        low, high = model.bottom_states[0], model.top_states[0]
+        self._entries = a, b, c, d = [model.P[x, y] for x in (low, high) for y in (low, high)]
+        self._least, self._gap = model.f[low], model.f[high] - model.f[low]
+        self._w, self._u, self._k = sympy.Dummy("w"), sympy.Dummy("u"), a * d / (b * c)
+        self._s = sympy.sqrt(1 + (self._k - 1) * self._u)
+        self._formula = cache(self._formula_of)
+
+    def closed(self, term: Expr) -> Expr:
+        """The term in elementary functions, or None."""
+        if isinstance(term, Divergence):
+            return Greater(term.spelled_out(), 0)
+        is_root = isinstance(term, Spectral) and term.kind == "root" and not term.is_remainder
+        if not (is_root or isinstance(term, ThetaOf)):
+            return None
+        at, (a, b, c, d), gap = sympy.Dummy(), self._entries, self._gap
+        values = dict(zip((at, *self._parameters), term.args, strict=True))
+        if not is_root:
+            odds = 1 / (gap / (at - self._least) - 1)
+            lean = (sympy.sqrt(odds) - 1 / sympy.sqrt(odds)) / (2 * sympy.sqrt(self._k))
+            return ((2 * Arsinh(lean) + Log(a / d)) / gap).xreplace(values)
+        z, theta = sympy.exp(gap * at / 2), term.args[0]
+        if not any(term.orders):
+            root = (a + d * z**2 + sympy.sqrt((a - d * z**2) ** 2 + 4 * b * c * z**2)) / 2
+            return (self._least * at + Log(root)).xreplace(values)
+        if isinstance(theta, ThetaOf) and theta.args[1:] == term.args[1:]:
+            w, values[at] = 2 * (at - self._least) / gap - 1, theta.args[0]
+            u = Greater(1 - w**2, 0)
+        else:
+            lean = (d * z - a / z) / (2 * sympy.sqrt(b * c))
+            w, u = 1 - 2 / (1 + sympy.exp(2 * Arsinh(lean))), 1 / (1 + lean**2)
+        return substituted(
+            self._formula(term.orders),
+            values | {self._w: w.xreplace(values), self._u: u.xreplace(values)},
+        )
+
+    def _formula_of(self, orders: Orders) -> Expr:
+        """That derivative of A, of order 1 or more."""
+        (a, b, c, d), w, u, s = self._entries, self._w, self._u, self._s
+        axis = max(axis for axis, order in enumerate(orders) if order)
+        lower = tuple(order - (index == axis) for index, order in enumerate(orders))
+
+        def slope(expression: Expr) -> Expr:
+            return self._derivative(expression, self._parameters[axis - 1]) if axis else 0
+
+        if not any(lower):
+            if not axis:
+                return self._least + self._gap * (1 + w) / 2
+            # Each entry's logarithm counts as often as the member takes that step.
+            flow = u / (2 * (1 + s))
+            shares = (1 - w) / 2 - flow, flow, flow, (1 + w) / 2 - flow
+            return sum(share * slope(Log(p)) for share, p in zip(shares, (a, b, c, d), strict=True))
+        tilt = slope(Log(d) - Log(a)) if axis else self._gap
+        w_slope = u * (w * slope(Log(a) + Log(d) - Log(b) - Log(c)) + s * tilt) / 2
+        known = self._formula(lower)
+        by_w = self._derivative(known, w) - 2 * w * self._derivative(known, u)
+        return slope(known) + by_w * w_slope
