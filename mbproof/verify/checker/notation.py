@@ -82,7 +82,9 @@ def formula(node: Node, variables: Iterable[str] = ()) -> Math:
     if node.kind == "name":
         constant = CONSTANTS.get(node.text, "") if node.text not in variables else ""
         return (
-            Math(node.text.replace("*", "star"), _NOTATION[constant][0]) if constant in _NOTATION else name_of(node.text)
+            Math(node.text.replace("*", "star"), _NOTATION[constant][0])
+            if constant in _NOTATION
+            else name_of(node.text)
         )
     if node.kind == "*":
         return _product(node, variables)

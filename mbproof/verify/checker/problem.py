@@ -171,7 +171,9 @@ class Problem:
     def _require_known_names(self, model: Model) -> None:
         statement, best = self.statement, self.best
         used = {node.text for node in statement.walk() if node.kind == "name"}
-        declared = [*self.ranges, *[best] * (best is not None)]
+        if not isinstance(best, str | None):
+            raise InputError(f"best is the name of a constant, not {quoted(best)}")
+        declared = [*self.ranges, *([] if best is None else [best])]
         known = [*declared, *model.symbols, *CONSTANTS]
         # A range that goes unused suggests a slip, which a default range would hide.
         if {*declared} <= {*used, *model.symbols}:
@@ -188,7 +190,7 @@ class Problem:
                     message = f"the states are 0 to {model.size - 1}, so there is no state {index}"
                     raise mistake(statement.text, node.place, message)
         for name in declared:
-            if not (isinstance(name, str) and NAME.fullmatch(name)):
+            if not NAME.fullmatch(name):
                 raise InputError(
                     f"{quoted(name)} cannot name a variable; use letters, digits and _"
                 )

@@ -69,7 +69,11 @@ def wording_of(problem: Problem, outcome: Outcome, best: Best | None) -> Wording
         accuracy = number(Fraction(1, 10**CHECKED_DIGITS))
         agree = "agree to within ", accuracy, ", relatively where they exceed 1"
         more = len(points) - _POINTS_SHOWN
-        findings = ("No exact proof was found. The sides ", *agree, *_listed(points[:_POINTS_SHOWN]))
+        findings = (
+            "No exact proof was found. The sides ",
+            *agree,
+            *_listed(points[:_POINTS_SHOWN]),
+        )
         findings += (f"; and at {more} more points" * (more > 0), ".")
         opening = ("Numerically,",)
         closing = ("Precisely, the sides ", *agree, *_listed(points), ".")

@@ -124,5 +124,11 @@ class Region:
     def holds(self, bounds: Bounds, point: dict[Expr, Side]) -> bool:
         return all(bounds.over(e, point).sign > 0 for e in self.positive)
 
+    def has(self, bounds: Bounds, point: dict[Expr, Side]) -> bool:
+        """Whether the point is surely inside."""
+        pairs = ((side, point[x].interval) for x, side in self.box.items() if point[x] is not side)
+        is_in_box = all(s.ends[0].high < at.low and at.high < s.ends[1].low for s, at in pairs)
+        return is_in_box and self.holds(bounds, point)
+
     def is_empty(self, bounds: Bounds) -> bool:
         return any(bounds.over(e, self.box).high <= 0 for e in self.positive)

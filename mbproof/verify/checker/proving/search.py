@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 
 import sympy
 
@@ -27,6 +28,7 @@ _LEMMA_CUTS = 400
 _EXACT_AFTER = 24
 # What a question on the side may cost, such as the sign of a factor in an identity.
 SIDE_WORK = 3000
+_STEPS_ASIDE = [sign * 2.0**-power for power in (4, 12, 20, 28) for sign in (1, -1)]
 _TINY = 2.0**-70
 
 
@@ -87,6 +89,8 @@ class Prover:
         self.meetings = cache(self._meetings)
         self._lemmas: dict[object, tuple[bool, int]] = {}
         self._nesting = 0
+        # Points at which lemmas have lately failed.
+        self._hints: list[Point] = []
 
     def search(
         self, goals: list[Goal], findings: Findings, cuts: int | None = None, gather: bool = False
@@ -136,6 +140,7 @@ class Prover:
         finally:
             self._nesting = before
         self._lemmas[key] = findings.is_proof, nesting
+        self._hints += findings.points * bool(cuts)
         return findings.is_proof
 
     def sign(self, expression: Expr, region: Region, strict: bool = False) -> int:
@@ -210,9 +215,29 @@ class Prover:
                 least, costs = bounds.to_second_order(expression, region.box, region.centre)
                 if least > 0 or (least >= 0 and not strict):
                     return []
+            hints = len(self._hints)
             if self._rules.show(expression, strict, region):
                 return []
+            if may_cut and (point := self._beside_meeting(goal, self._hints[hints:][-3:])):
+                findings.points.append(point)
+                return []
         return self._halves(goal, costs) if may_cut else None
+
+    def _beside_meeting(self, goal: Goal, hints: list[Point]) -> Point | None:
+        """Where a lemma about a derivative fails, the goal may fail just beside a meeting."""
+        bounds, region = self.bounds, goal.region
+        for hint, (x, place) in product(hints, self.meetings(goal.expression)):
+            if x in hint or not place.free_symbols:
+                continue
+            point = region.centre | {
+                y: self.sides.at(at) for y, at in hint.items() if y in region.box
+            }
+            there = bounds.over(place, point)
+            for step in _STEPS_ASIDE if there.is_point else ():
+                point[x] = self.sides.at(sympy.Rational(float(there.low) + step))
+                if region.has(bounds, point) and bounds.over(goal.expression, point).high < 0:
+                    return goal.point(point)
+        return None
 
     def _vanishes(self, expression: Expr, region: Region) -> bool:
         is_likely = _is_tiny(self.bounds.over(expression, region.generic))
