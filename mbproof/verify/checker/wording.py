@@ -62,7 +62,12 @@ def wording_of(problem: Problem, outcome: Outcome, best: Best | None) -> Wording
         findings, closing = _about_constant(names[-1], best)
         if best.holds is not None:
             given = {names[-1]: best.holds} | given
-            opening = (*_assignments({names[-1]: best.holds}, "With "), " and" * bool(scope), *scope, ",")
+            opening = (
+                *_assignments({names[-1]: best.holds}, "With "),
+                " and" * bool(scope),
+                *scope,
+                ",",
+            )
     elif verdict is Verdict.CHECKED:
         varying = ({name: point[name] for name in problem.domains} for point in outcome.points)
         points = [_assignments(plain_values(problem, point), "; ") for point in varying]
