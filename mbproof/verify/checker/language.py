@@ -141,7 +141,7 @@ def read_range(name: str, given: Any) -> Range:
     if isinstance(given, tuple | list):
         if len(given) != 2:
             raise InputError(f"the range of {name} needs two ends, not {len(given)}")
-        return _between(name, *map(_as_text, given))
+        return _between(name, _as_text(given[0]), _as_text(given[1]))
     text = _as_text(given).strip()
     bracketed = re.fullmatch(r"([(\[])(.*)[:,](.*)([)\]])", text, re.DOTALL)
     if bracketed and _is_balanced(bracketed[2]) and _is_balanced(bracketed[3]):

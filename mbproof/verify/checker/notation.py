@@ -137,7 +137,9 @@ def _product(node: Node, variables: Iterable[str]) -> Math:
     while factors[0] == MINUS_ONE and len(factors) > 1:
         rest = factors[1].parts if factors[1].kind == "*" else factors[1:2]
         factors, sign = [*rest, *factors[2:]], "" if sign else "-"
-    plain, above, below = "", [], []
+    plain = ""
+    above: list[tuple[Math, bool]] = []
+    below: list[tuple[Math, bool]] = []
     for factor in factors:
         divides = factor.kind == "^" and factor.parts[1] == MINUS_ONE
         factor = factor.parts[0] if divides else factor

@@ -54,7 +54,7 @@ def read(problem: Problem, values: Values, bits: int = BITS, exactly: bool = Tru
         margin = meaning.margin(left, statement.relation, right)
         size = prover.bounds.over(margin, {})
         sign = meaning.sign(margin) if exactly or margin.is_Rational else size.sign or None
-        return Reading(values, *map(prover.sides.enclose, (left, right)), size, sign)
+        return Reading(values, prover.sides.enclose(left), prover.sides.enclose(right), size, sign)
 
 
 def counterexample(

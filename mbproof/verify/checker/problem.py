@@ -247,8 +247,8 @@ class Problem:
             if not all(end.is_Integer or end in INFINITIES for end in (low, high)):
                 raise InputError(f"{name} takes whole numbers, so the ends of its range must be")
             low, high = low + int(extent.is_open[0]), high - int(extent.is_open[1])
-            shown = (read_expression(str(end)) if end.is_Integer else None for end in (low, high))
-            extent = self.ranges[name] = Range(*shown, is_whole=True)  # type: ignore[misc]
+            shown = [read_expression(str(end)) if end.is_Integer else None for end in (low, high)]
+            extent = self.ranges[name] = Range(shown[0], shown[1], is_whole=True)
         is_bounded = low not in INFINITIES and high not in INFINITIES
         order = Meaning(self.prover, self.values).sign(high - low) if is_bounded else 1
         if order == 0 and not any(extent.is_open):

@@ -11,8 +11,7 @@ from mbproof.model import BUILTINS, Model, load
 from mbproof.model.numbers import to_ball
 from mbproof.report.blocks import Block, Equations, Figure, Paragraph, Verbatim
 from mbproof.report.described import Described
-from mbproof.report.renderers.escape import escape
-from mbproof.report.renderers.latex import latex_text
+from mbproof.report.renderers.escape import escape, latex_text
 from mbproof.report.renderers.terminal import plain
 from mbproof.report.verdict import Verdict
 from mbproof.verify.checker.best import Best

@@ -10,8 +10,7 @@ from mbproof.model import Model
 from mbproof.model.numbers import exact_text, settle
 from mbproof.report.blocks import Math, Strong
 from mbproof.report.numbers import interval, number, number_text
-from mbproof.report.renderers.escape import escape
-from mbproof.report.renderers.latex import latex_text
+from mbproof.report.renderers.escape import escape, latex_text
 from mbproof.report.values import value
 from mbproof.report.verdict import Verdict
 from mbproof.verify.checker.best import Best
@@ -138,7 +137,7 @@ def _about_constant(name: str, best: Best) -> tuple[Words, Words]:
     failure = "It fails for every ", positive, beyond, "."
     if best.holds is None:
         return failure, ()
-    ends = interval(*sorted((best.fails, best.holds)), 16)
+    ends = interval(min(best.fails, best.holds), max(best.fails, best.holds), 16)
     kind = "The smallest " if best.direction > 0 else "The largest "
     places = _joined((_tight(*pair) for pair in best.tight.items()), "; it is tight at ")
     return (kind, positive, name_of(name), " lies in ", ends, *places, "."), failure

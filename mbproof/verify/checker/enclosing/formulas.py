@@ -64,9 +64,7 @@ class Bounds:
         self.tails = cache(lambda sign: Tails(model, sign))
         self.variables = cache(self._variables)
         self.derivative = cache(self._derivative)
-        is_closed = (
-            model.size == 2 and model.is_positive and self.parameters and self.family.is_usable
-        )
+        is_closed = model.size == 2 and model.is_positive and self.family.is_usable
         self._two_states = TwoStates(model, self.derivative) if is_closed else None
         self._compiled = cache(self._compile)
         self._coefficients = cache(self._taylor_coefficients)

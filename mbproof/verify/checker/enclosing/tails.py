@@ -9,7 +9,8 @@ from mbproof.errors import InputError, require_at_most
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
 from mbproof.model.precision import working_bits
-from mbproof.verify.checker.enclosing.intervals import NOUGHT, UNIT, Interval
+from mbproof.precise.digits import floor_of
+from mbproof.verify.checker.enclosing.intervals import UNIT, Interval
 
 MAX_TAIL_ENTRIES = 12_000_000
 _BITS = 64
@@ -40,7 +41,7 @@ class Tails:
     def between(self, n: Interval, level: Interval, starts: Interval) -> Interval:
         if not (n.low == n.high and n.low.is_integer() and n.low > 0):
             return UNIT
-        length = int(n.low.unique_fmpz())
+        length = floor_of(n.low)
         first, last = (self.whole_level(length, end) for end in (level.low, level.high))
         table = self._table(length)[max(0, int(float(starts.low))) : int(float(starts.high)) + 1]
         if not table:
@@ -48,12 +49,12 @@ class Tails:
         if last <= 0:
             return Interval.of(1)
         greatest = max(tails[first].upper() for tails in table)
-        return Interval(min(tails[last].lower() for tails in table), greatest) & (UNIT | NOUGHT)
+        return Interval(min(tails[last].lower() for tails in table), greatest) & UNIT
 
     def whole_level(self, n: int, level: arb) -> int:
         """The whole level that has the same tail."""
         beyond = n * max(self._gains) + 1
-        return 0 if level <= 0 else beyond if level >= beyond else int(level.ceil().unique_fmpz())
+        return 0 if level <= 0 else beyond if level >= beyond else -floor_of(-level)
 
     def _table(self, n: int) -> list[arb_poly]:
         """Condition on the first step."""

@@ -1,4 +1,4 @@
-"""Closed forms for two states, which stay tight on boxes of parameters far larger than a cell.
+"""Closed forms for two states, which stay tight on boxes far larger than a cell.
 
 With P = [[a, b], [c, d]], the lower reward first, let k = ad/(bc) and let h be the gap between the
 rewards. All is written in w = π(high) − π(low), u = 1 − w² and s = √(1 + (k − 1)u).
@@ -39,6 +39,8 @@ class TwoStates:
 
     def closed(self, term: Expr) -> Expr:
         """The term in elementary functions, or None."""
+        if not (self._parameters or (isinstance(term, Spectral) and term.orders[0] > 1)):
+            return None  # the corners of a range give these exactly
         if isinstance(term, Divergence):
             return Greater(term.spelled_out(), 0)
         is_root = isinstance(term, Spectral) and term.kind == "root" and not term.is_remainder

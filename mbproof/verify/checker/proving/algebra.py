@@ -7,6 +7,7 @@ each root is a variable with a relation, and a sum of logarithms is zero if a pr
 from collections.abc import Callable, Iterator
 from functools import cache
 from math import comb, lcm, prod
+from typing import Any
 
 import sympy
 from flint import fmpq_mat
@@ -253,7 +254,7 @@ class _Reduction:
         inside = set().union(*(e.free_symbols for i in logs for e in symbols[i].atoms(sympy.exp)))
         exponents = [i for i, leaf in enumerate(symbols) if leaf in inside]
         columns = [*logs, *exponents]
-        rows: dict[tuple[int, ...], list[object]] = {}
+        rows: dict[tuple[int, ...], list[Any]] = {}
         for powers, coefficient in polynomial.terms():
             column = next((k for k, index in enumerate(columns) if powers[index]), None)
             if column is None:

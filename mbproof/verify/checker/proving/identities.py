@@ -129,7 +129,7 @@ class Identities:
             return _bare(getattr(self._family, _METHODS[orders[0]])(self._theta))
         if not any(orders):
             vector = [*map(_bare, getattr(self._family, f"{kind}_vector")(self._theta))]
-            return vector[state] / sum(vector) if kind == "right" else vector[state or 0]
+            return vector[state or 0] / (sum(vector) if kind == "right" else 1)
         axis = max(axis for axis, order in enumerate(orders) if order)
         lower = tuple(order - (index == axis) for index, order in enumerate(orders))
         variable = (self._theta, *self._bounds.parameters)[axis]

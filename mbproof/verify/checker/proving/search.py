@@ -13,7 +13,7 @@ from mbproof.bounds.ratio.scaled import Budget, OutOfWork
 from mbproof.errors import InputError
 from mbproof.exact.ring import Expr
 from mbproof.progress import Progress
-from mbproof.verify.checker.enclosing.formulas import Bounds, Span
+from mbproof.verify.checker.enclosing.formulas import Bounds, Box, Span
 from mbproof.verify.checker.enclosing.intervals import Interval
 from mbproof.verify.checker.proving.identities import Identities
 from mbproof.verify.checker.proving.regions import Point, Region, Side, Sides
@@ -316,7 +316,7 @@ class Prover:
         found = []
         for x, place in self.shapes.meetings(expression, self.landmarks):
             there = self.bounds.over(place, self.generic)
-            point = {**self.generic, x: Span(there)}
+            point: Box = {**self.generic, x: Span(there)}
             # Along a valley the sides may come close without meeting. On a line, cutting will do.
             is_valley = not kinks and len(expression.free_symbols) > 1
             slopes = [self.bounds.derivative(expression, x)] if is_valley else []
