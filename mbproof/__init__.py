@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from mbproof.audit.auditing import audit_trace as audit_trace
     from mbproof.bandit.allocation import Allocation as Allocation
     from mbproof.bandit.allocation import optimal_allocation as optimal_allocation
-    from mbproof.bandit.best_arm import BestArm as BestArm
-    from mbproof.bandit.live import TrackAndStop as TrackAndStop
+    from mbproof.bandit.live.best_arm import BestArm as BestArm
+    from mbproof.bandit.live.track_and_stop import TrackAndStop as TrackAndStop
     from mbproof.bandit.rule import make_rule as make_rule
     from mbproof.bandit.simulation import simulate as simulate
     from mbproof.bandit.simulation import simulate_rules as simulate_rules
@@ -43,7 +43,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Allocation": "bandit.allocation",
-    "BestArm": "bandit.best_arm",
+    "BestArm": "bandit.live.best_arm",
     "Check": "report.verdict",
     "Comparison": "inference.comparison.result",
     "ExactFamily": "exact",
@@ -52,7 +52,7 @@ _HOMES = {
     "MeanInterval": "inference.interval",
     "Model": "model",
     "PreciseFamily": "precise",
-    "TrackAndStop": "bandit.live",
+    "TrackAndStop": "bandit.live.track_and_stop",
     "Verdict": "report.verdict",
     "audit_trace": "audit.auditing",
     "compare_arms": "inference.comparison",

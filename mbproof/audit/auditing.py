@@ -17,7 +17,9 @@ from mbproof.audit.replay import Choice, Informational, Replay
 from mbproof.audit.run import Run
 from mbproof.audit.sampling import judge_sampling
 from mbproof.audit.stopping import judge_constant, judge_extra_pull, judge_stopping
-from mbproof.bandit.headers import ChainHeader, Header
+from mbproof.bandit.live.conclusions import require_stated_generator
+from mbproof.bandit.live.headers import ChainHeader, Header
+from mbproof.bandit.live.trace import Trace, read_trace
 from mbproof.bandit.rule import (
     CONSTANTS,
     INTERVALS,
@@ -27,8 +29,6 @@ from mbproof.bandit.rule import (
     is_function,
     real_number,
 )
-from mbproof.bandit.stopping.guards import require_stated_generator
-from mbproof.bandit.trace import Trace, read_trace
 from mbproof.bounds.sharp import constants
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.text import split_sheet

@@ -13,10 +13,10 @@ import numpy as np
 from mbproof.audit.intervals import intervals_check, judge_intervals
 from mbproof.audit.replay import Replay
 from mbproof.audit.run import Run
-from mbproof.bandit.comparing import compare_pulls
-from mbproof.bandit.headers import Header
-from mbproof.bandit.stopping.fit import FALSE_ALARMS, Fit, FitTest
-from mbproof.bandit.stopping.guards import MISFIT_CAUSES, assumptions_of, conclude_from
+from mbproof.bandit.live.comparing import compare_pulls
+from mbproof.bandit.live.conclusions import MISFIT_CAUSES, assumptions_of, conclude_from
+from mbproof.bandit.live.fit import FALSE_ALARMS, Fit, FitTest
+from mbproof.bandit.live.headers import Header
 from mbproof.bounds.sharp import constants
 from mbproof.report.numbers import number
 from mbproof.report.verdict import Check, Verdict

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from mbproof.audit.records import ArmState, Audit
-from mbproof.bandit.comparing import compare_pulls
-from mbproof.bandit.headers import ChainHeader
-from mbproof.bandit.stopping.guards import conclude_from
-from mbproof.bandit.trace import Trace
+from mbproof.bandit.live.comparing import compare_pulls
+from mbproof.bandit.live.conclusions import conclude_from
+from mbproof.bandit.live.headers import ChainHeader
+from mbproof.bandit.live.trace import Trace
 from mbproof.errors import InputError
 from mbproof.inference.comparison.result import Comparison
 from mbproof.report.numbers import number

@@ -92,7 +92,7 @@ def command(
         chosen = None if columns is None else [name.strip() for name in columns.split(",")]
         audit = audit_trace(trace, model, columns=chosen, progress=progress, **settings)
     if model is None and os.path.isfile(trace):  # a pipe can be read only once
-        from mbproof.bandit.trace import read_trace
+        from mbproof.bandit.live.trace import read_trace
 
         if traced := getattr(read_trace(trace, most_lines=100).header, "model", None):
             terminal.remark(states_and_rewards(traced))

@@ -112,8 +112,8 @@ def _reward(state: str, text: str) -> Fraction | float:
 
 
 def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
-    from mbproof.bandit.headers import ChainHeader, trajectories
-    from mbproof.bandit.trace import parse_trace
+    from mbproof.bandit.live.headers import ChainHeader, trajectories
+    from mbproof.bandit.live.trace import parse_trace
     from mbproof.files.logs import Log, Reading, chosen_arms
     from mbproof.files.logs.states import MAX_STATES
 

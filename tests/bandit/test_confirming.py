@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mbproof import BestArm, InputError, TrackAndStop, audit_trace, load
-from mbproof.bandit.trace import read_trace
+from mbproof.bandit.live.trace import read_trace
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 
 STICKY = [[[0.988, 0.012], [0.008, 0.992]], [[0.99, 0.01], [0.01, 0.99]]]  # means 0.6 and 0.5

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mbproof import Family, Model, TrackAndStop, load
-from mbproof.bandit.stopping.fit import FitTest
+from mbproof.bandit.live.fit import FitTest
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 
 

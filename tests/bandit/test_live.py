@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mbproof import Family, InputError, Model, TrackAndStop, load
+from mbproof.bandit.live.conclusions import conclude
 from mbproof.bandit.rule import Rule
-from mbproof.bandit.stopping.guards import conclude
 from mbproof.bounds.sharp import constants
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 

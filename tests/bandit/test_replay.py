@@ -8,7 +8,7 @@ import pytest
 
 from mbproof import Model, PreciseFamily, load
 from mbproof.bandit import reference
-from mbproof.bandit.live import TrackAndStop
+from mbproof.bandit.live.track_and_stop import TrackAndStop
 from mbproof.bandit.table import table_of
 from mbproof.model import BUILTINS
 from mbproof.numeric import Family

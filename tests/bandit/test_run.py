@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from mbproof import InputError, TrackAndStop
-from mbproof.bandit.trace import read_trace
+from mbproof.bandit.live.trace import read_trace
 from tests.bandit_arms import CHANNEL
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or resource limits")

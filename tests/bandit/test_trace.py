@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mbproof import Family, InputError, Model, TrackAndStop
-from mbproof.bandit.trace import read_trace
+from mbproof.bandit.live.trace import read_trace
 from tests.bandit_arms import CHANNEL, arms_of, members, play
 
 SAMPLE = Path(__file__).with_name("trace-version-1.jsonl")

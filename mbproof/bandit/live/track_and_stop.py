@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.comparing import Comparer
 from mbproof.bandit.decider import Decider, State
-from mbproof.bandit.headers import ChainHeader, Header
+from mbproof.bandit.live.comparing import Comparer
+from mbproof.bandit.live.conclusions import Conclusion, conclude, confirm, require_stated_generator
+from mbproof.bandit.live.fit import Fit, FitTest
+from mbproof.bandit.live.headers import ChainHeader, Header
+from mbproof.bandit.live.run import LEVELS, LiveRun
 from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Choice, make_rule
-from mbproof.bandit.run import LEVELS, LiveRun
-from mbproof.bandit.stopping.fit import Fit, FitTest
-from mbproof.bandit.stopping.guards import Conclusion, conclude, confirm, require_stated_generator
 from mbproof.errors import InputError, whole_number
 from mbproof.model import ModelLike, model_of
 

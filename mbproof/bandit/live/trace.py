@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mbproof.bandit.headers import ChainHeader, Header, read_cap, read_header, require_known
+from mbproof.bandit.live.conclusions import OUTCOMES, Conclusion
+from mbproof.bandit.live.headers import ChainHeader, Header, read_cap, read_header, require_known
 from mbproof.bandit.rule import MAX_PULLS
-from mbproof.bandit.stopping.guards import OUTCOMES, Conclusion
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.appending import Position
 from mbproof.files.text import Source, without_repeats

@@ -14,10 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from mbproof.bandit.headers import ChainHeader, Header
+from mbproof.bandit.live.conclusions import Conclusion
+from mbproof.bandit.live.headers import ChainHeader, Header
+from mbproof.bandit.live.trace import cap_line, ending_line, read_trace, require_arm
 from mbproof.bandit.rule import MAX_PULLS
-from mbproof.bandit.stopping.guards import Conclusion
-from mbproof.bandit.trace import cap_line, ending_line, read_trace, require_arm
 from mbproof.errors import InputError, whole_number
 from mbproof.files.appending import Appender
 

@@ -10,7 +10,7 @@ import numpy as np
 from mbproof.bandit.arms.unknown import Unknown
 from mbproof.bandit.compiling import Memory
 from mbproof.bandit.decider import LiveLoop
-from mbproof.bandit.headers import ChainHeader, trajectories
+from mbproof.bandit.live.headers import ChainHeader, trajectories
 from mbproof.bandit.loop import NO_ARM, Loop, Parts
 from mbproof.bandit.sampling.blocks import Sampling
 from mbproof.bandit.stopping.intervals import Stopping

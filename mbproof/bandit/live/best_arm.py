@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.comparing import Comparer
-from mbproof.bandit.headers import ChainHeader, Header
+from mbproof.bandit.live.comparing import Comparer
+from mbproof.bandit.live.conclusions import Conclusion, conclude_from
+from mbproof.bandit.live.headers import ChainHeader, Header
+from mbproof.bandit.live.run import LiveRun
 from mbproof.bandit.rule import INTERVALS, Rule, real_number
-from mbproof.bandit.run import LiveRun
-from mbproof.bandit.stopping.guards import Conclusion, conclude_from
 from mbproof.errors import InputError, quoted
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison.result import Comparison

@@ -1,10 +1,10 @@
-"""Checks run before reporting an answer about real data."""
+"""How a live run ends: what may be said, and on which assumptions."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mbproof.bandit.live.fit import FALSE_ALARMS, Fit
 from mbproof.bandit.rule import Rule
-from mbproof.bandit.stopping.fit import FALSE_ALARMS, Fit
 from mbproof.errors import InputError
 from mbproof.inference.comparison.result import Comparison
 from mbproof.model import Model
