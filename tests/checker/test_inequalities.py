@@ -139,6 +139,7 @@ def test_a_violation_at_a_single_place_is_found(name, claim, ranges, point):
     [
         (PINSKER, {"c": 2}),
         ("kl_mean(a, b) > (a - b)^2", {}),
+        ("conjugate(a) > 0", {"p": (0.2, 0.5)}),
         ("log_perron(t) <= 0.999999*max(t, 0)", {}),
         ("variance(t) >= 1e-100", {}),
         ("variance(t) <= 0.9999999", BOX),
@@ -206,6 +207,12 @@ def test_best_constants_of_other_shapes():
     ratio = best("three_state", "right_vector(t)[x] <= c*right_vector(t)[y]").constant
     assert sharp.lower <= ratio.upper
     assert ratio.lower <= sharp.upper
+
+
+def test_a_tiny_constant_is_not_taken_for_zero():
+    model = Model([[0.7, 0.3], [0.4, 0.6]], f=[0, 10**7])
+    assert 2e-14 / math.sqrt(3.5) in best(model, PINSKER).constant
+    assert check_claim(model, "variance(t) >= c", best="c").constant.lower == 0
 
 
 def test_no_constant_will_do():

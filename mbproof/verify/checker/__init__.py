@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from mbproof.bounds.ratio.scaled import Budget, OutOfWork
-from mbproof.errors import InputError
+from mbproof.errors import InputError, require_at_most
 from mbproof.model import ModelLike, model_of
 from mbproof.model.precision import working_bits
 from mbproof.progress import Progress, unreported
@@ -15,6 +15,7 @@ from mbproof.verify.checker.language import read_statement
 from mbproof.verify.checker.problem import BITS, Problem
 from mbproof.verify.checker.result import ClaimResult, result_of
 
+MAX_STATES = 100
 MAX_EFFORT = 1000
 MIN_TOLERANCE = 1e-12
 # One unit is about a tenth of a millisecond.
@@ -67,6 +68,7 @@ def check_claim(
     refuted
     """
     model, statement = model_of(model), read_statement(claim)
+    require_at_most("states in a claim's model", model.size, MAX_STATES)
     if not isinstance(ranges, Mapping | None):
         raise InputError('ranges is a dict, such as {"t": (0, 1)}')
     if not (isinstance(tolerance, Real) and MIN_TOLERANCE <= tolerance <= 0.5):

@@ -97,7 +97,7 @@ class _Search:
                 break
             # Where no constant seems to do, one point may show that none does.
             best.is_out_of_reach = is_hopeless = need > _LARGEST / 10
-            trial = Fraction(1) if is_hopeless else self._beside(need, gap)
+            trial = Fraction(1) if is_hopeless else self._beside(need, gap, attempt)
             self.outcome = decide_inequality(
                 problem,
                 self._relation,
@@ -243,11 +243,12 @@ class _Search:
                 break
         return need, place
 
-    def _beside(self, need: float, gap: float) -> Fraction:
+    def _beside(self, need: float, gap: float, attempt: int) -> Fraction:
         """A short decimal on the safe side."""
         if need == -math.inf:
             return Fraction(1)
-        if -1e-12 < need <= 0 and not self.best.is_positive:
+        # A constant that keeps shrinking has the best value 0, which no relative gap reaches.
+        if (-1e-12 if attempt > 1 else -1e-29) < need <= 0 and not self.best.is_positive:
             return Fraction(0)
         digits = 2 - math.floor(math.log10(gap))
         safety = to_exact(number_text(need + 0.75 * gap * abs(need), digits, "down"))

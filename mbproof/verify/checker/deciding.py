@@ -75,7 +75,7 @@ def decide_inequality(
         problem.prover.search(goals, findings, _SHORT_SEARCH if outcome.undefined else None, gather)
         for goal in [goal for goal in findings.left if not goal.region.box][:_POINTS_TRIED]:
             # At a single point, more digits may tell the sides apart.
-            with suppress(Undefined):
+            with suppress(Undefined, InputError):
                 if (
                     read(problem, _named(problem, goal.point({}), values), _MOST_BITS, False).sign
                     == 1
@@ -223,7 +223,8 @@ def _undefined(
             points = [*findings.points, *(left.point({}) for left in [*findings.left][:2])]
             for values in (_named(problem, point, piece.values) for point in points):
                 try:
-                    read(problem, values, exactly=False)
+                    with suppress(InputError):
+                        read(problem, values, exactly=False)
                 except Undefined as error:
                     return str(error), values
             is_shown = bool(findings.points)

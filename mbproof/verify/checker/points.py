@@ -13,6 +13,7 @@ import sympy
 from mbproof.bounds.sharp import MIN_TOLERANCE, constants
 from mbproof.bounds.tails import tail_probability
 from mbproof.errors import InputError
+from mbproof.exact.ring import Expr
 from mbproof.model import Model
 from mbproof.model.numbers import settle, to_exact, to_sympy
 from mbproof.model.precision import working_bits
@@ -24,6 +25,7 @@ from mbproof.verify.checker.language import CONSTANTS, TAILS, Node
 from mbproof.verify.checker.meaning import Meaning, Undefined
 from mbproof.verify.checker.problem import BITS, Problem, Values
 from mbproof.verify.checker.proving.search import Prover
+from mbproof.verify.checker.terms import Spectral, ThetaOf, spectral
 
 _DIGITS = 60
 _AGREEMENT = Interval.of(-1e-25) | Interval.of(1e-25)
@@ -49,7 +51,7 @@ def read(problem: Problem, values: Values, bits: int = BITS, exactly: bool = Tru
     with working_bits(bits):
         Meaning(problem.prover, values).require_stochastic()
         prover = _prover(problem, values, bits)
-        meaning = Meaning(prover, values)
+        meaning = Meaning(prover, _without_parameters(values))
         left, right = meaning.of(statement.left), meaning.of(statement.right)
         margin = meaning.margin(left, statement.relation, right)
         size = prover.bounds.over(margin, {})
@@ -92,6 +94,19 @@ def _prover(problem: Problem, values: Values, bits: int) -> Prover:
     return problem.prover_at(parameters, bits)
 
 
+def _without_parameters(values: Values) -> Values:
+    """Values such as mean(0), for the model in which the parameters have been put."""
+
+    def bare(term: Expr) -> Expr:
+        is_spectral = isinstance(term, Spectral)
+        function = spectral(term.kind, term.state, term.orders[:1]) if is_spectral else ThetaOf
+        return function(term.args[0])
+
+    return {
+        k: x.replace(lambda t: isinstance(t, Spectral | ThetaOf), bare) for k, x in values.items()
+    }
+
+
 def rounded(problem: Problem, values: Values, digits: int, anywhere: bool = False) -> Values:
     """Each variable to that many significant digits, or to a whole number, if its range allows."""
     found = dict(values)
@@ -126,7 +141,7 @@ def _is_confirmed(problem: Problem, reading: Reading) -> bool:
     prover = _prover(problem, reading.values, BITS)
     values = {
         name: settle(value) if value.is_Rational else real_of(prover.bounds.over(value, {}).ball)
-        for name, value in reading.values.items()
+        for name, value in _without_parameters(reading.values).items()
     }
     with mpmath.workdps(_DIGITS):
         precise = _Precise(prover.shapes.model, values)

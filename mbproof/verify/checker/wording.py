@@ -172,7 +172,7 @@ def _sides(reading: Reading) -> Words:
     sides = reading.left, reading.right
     left, right = (side.ball if side.is_bounded else float(side.low) for side in sides)
     if reading.sign == 0:
-        return "both sides are ", number(left)
+        return "both sides are ", number(left if reading.left.sign else 0)
     digits = next((d for d in (6, 12, 20) if number_text(left, d) != number_text(right, d)), 0)
     if not digits:
         gap = number(abs(reading.margin).ball, 3)
