@@ -83,7 +83,7 @@ def load(
         contents = typed | contents
     rows = contents["P"]
     if contents.get("doubt") and transpose is not False:
-        raise InputError(f"{contents['doubt']}; or, if it is the matrix, add --by-rows")
+        raise InputError(f"{contents['doubt']}; or, to read it as it stands, add --by-rows")
     if normalize and transpose is None:
         if contents.get("by_columns"):
             raise InputError(

@@ -348,3 +348,11 @@ def test_rescaling_does_not_hide_labels_or_columns_rounded_to_one_decimal(text, 
     with pytest.raises(InputError, match=message):
         load(path, normalize=True)
     assert load(path, normalize=True, transpose=False).size == 3
+
+
+def test_labels_that_cannot_be_matched_are_taken_in_order_only_on_request(read):
+    text = ",soleil,pluie\ndry,.9,.1\nwet,.3,.7"
+    with pytest.raises(InputError, match=r"different states.*--by-rows"):
+        read(text)
+    model = read(text, transpose=False)
+    assert model.states == ("dry", "wet") and model.exact_P[1][0] == Fraction(3, 10)
