@@ -59,7 +59,7 @@ def _write_inputs(folder: Path) -> None:
         run.observe(arm, int(random.random() < (0.5, 0.47, 0.4)[arm]))
 
 
-def _process(folder: Path, *arguments: str, repeats: int = 7, **environment: str) -> float:
+def process_time(folder: Path, *arguments: str, repeats: int = 7, **environment: str) -> float:
     def job() -> None:
         command = [sys.executable, *(word.replace("TEXTBOOK", TEXTBOOK) for word in arguments)]
         env = os.environ | environment
@@ -72,13 +72,13 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         _write_inputs(folder)
-        imports = {code: _process(folder, "-c", code) for code in (NUMPY, SYMPY, SCIPY, NUMBA)}
+        imports = {code: process_time(folder, "-c", code) for code in (NUMPY, SYMPY, SCIPY, NUMBA)}
         for command, code, target in WARM:
-            time = _process(folder, "-m", "mbproof", *command.split())
+            time = process_time(folder, "-m", "mbproof", *command.split())
             yield Row(f"`{command}`", f"`{code}`", time, imports[code], target)
         for index, command in enumerate(COLD):
             empty = {"NUMBA_CACHE_DIR": str(folder / f"cache{index}")}
-            time = _process(folder, "-m", "mbproof", *command.split(), repeats=1, **empty)
+            time = process_time(folder, "-m", "mbproof", *command.split(), repeats=1, **empty)
             yield Row(f"`{command}`, first run", f"`{NUMBA}`", time, imports[NUMBA], 0)
         path = folder / "1000.csv"
         ours = best_time(lambda: load(path))
