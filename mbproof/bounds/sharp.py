@@ -22,7 +22,7 @@ from mbproof.bounds.ratio.search import RatioSearch
 from mbproof.errors import InputError
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.graph import Condition
-from mbproof.model.numbers import Exact, ranks, settle, to_ball
+from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.progress import Progress
 from mbproof.report.blocks import Block, Equations, Figure, Math
@@ -201,7 +201,7 @@ def _two_states(model: Model) -> tuple[Supremum, Supremum]:
     P = model.exact_P
     ends = {math.inf: model.top_states[0], -math.inf: model.bottom_states[0]}
     limits = {
-        Ratio(theta, x, 1 - x): settle(P[1 - x][z] / P[x][z])
+        Ratio(theta, x, 1 - x): as_fraction_if_rational(P[1 - x][z] / P[x][z])
         for theta, z in ends.items()
         for x in (0, 1)
     }

@@ -16,7 +16,7 @@ from mbproof.bounds.routes.chain import MAX_STEPS, Chain
 from mbproof.bounds.routes.lattice import Event
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import Model, ModelLike
-from mbproof.model.numbers import Exact, settle, to_ball
+from mbproof.model.numbers import Exact, as_fraction_if_rational, to_ball
 from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import accurate
 from mbproof.progress import Progress
@@ -191,7 +191,7 @@ def _tables(chain: Chain, n: int, first: int) -> Iterator[SumTable]:
             continue
         if event.margin and any(b - a <= event.margin for a, b in pairwise(keys)):
             raise InputError("two sums of rewards are too close to order; write f more simply")
-        sums = tuple(settle(excesses[key] + length * least) for key in keys)
+        sums = tuple(as_fraction_if_rational(excesses[key] + length * least) for key in keys)
         weights = np.vectorize(int if exact else arb, otypes=[object])(law).transpose(1, 0, 2)
         yield SumTable(model, length, sums, weights, chain.denominator**length if exact else 1)
 

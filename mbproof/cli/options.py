@@ -177,7 +177,7 @@ def number_list(text: str) -> list[Any]:
 
 def number_points(text: str) -> list[Any]:
     """One number, a list, or a range START:STOP:STEP with both ends; START:STOP has 20 steps."""
-    from mbproof.model.numbers import settle, sign_of, to_exact
+    from mbproof.model.numbers import as_fraction_if_rational, sign_of, to_exact
 
     if ":" not in text:
         try:
@@ -187,14 +187,20 @@ def number_points(text: str) -> list[Any]:
                 return numbers
             raise
     start, stop, *step = map(to_exact, text.split(":"))
-    steps = settle((stop - start) / step[0]) if step and sign_of(step[0]) else 20 * (not step)
+    steps = (
+        as_fraction_if_rational((stop - start) / step[0])
+        if step and sign_of(step[0])
+        else 20 * (not step)
+    )
     if step[1:] or getattr(steps, "denominator", 0) != 1 or steps < 1:
         raise InputError(
             f"a range is START:STOP:STEP, where whole steps lead from START to STOP, as in "
             f"-2:2:0.5; in {quoted(text)} they do not"
         )
     require_at_most("steps in a range", int(steps), _MAX_STEPS)
-    return [settle(start + (stop - start) * k / steps) for k in range(int(steps) + 1)]
+    return [
+        as_fraction_if_rational(start + (stop - start) * k / steps) for k in range(int(steps) + 1)
+    ]
 
 
 def _assignments(given: Iterable[str]) -> dict[str, str]:

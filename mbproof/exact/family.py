@@ -20,10 +20,10 @@ from mbproof.exact.text.page import SUMMARY_WIDTH, Page
 from mbproof.model import Member, Model, model_of
 from mbproof.model.member import THETA_METHODS
 from mbproof.model.numbers import (
+    as_fraction_if_rational,
     exact_text,
     is_constant,
     ranks,
-    settle,
     sign_of,
     to_exact,
     to_sympy,
@@ -330,7 +330,7 @@ class ExactFamily(Described):
                     ratios[ratio] = None
         # Each ratio comes with its reciprocal, so a 1 adds nothing.
         _, most = _least_and_greatest(numbers)
-        largest = [most] if sign_of(settle(most - 1)) or not ratios else []
+        largest = [most] if sign_of(as_fraction_if_rational(most - 1)) or not ratios else []
         return sympy.Max(*largest, *ratios, evaluate=False)
 
     @cached_property
@@ -495,7 +495,7 @@ class ExactFamily(Described):
         if not mean.is_number:
             return mean, 0
         for side, end in zip((-1, 1), model.mean_range, strict=True):
-            beyond = side * sign_of(settle(mean - to_sympy(end)))
+            beyond = side * sign_of(as_fraction_if_rational(mean - to_sympy(end)))
             if beyond > 0 and not outside_allowed:
                 low, high = map(exact_text, model.mean_range)
                 raise InputError(f"the mean {mean} is outside the range [{low}, {high}]")
@@ -538,7 +538,7 @@ class ExactFamily(Described):
 
 def _least_and_greatest(numbers: list[Expr]) -> list[Expr]:
     """SymPy's `min` fails on equal numbers that are written differently."""
-    order = ranks(map(settle, numbers))
+    order = ranks(map(as_fraction_if_rational, numbers))
     return [numbers[order.index(extreme(order))] for extreme in (min, max)]
 
 

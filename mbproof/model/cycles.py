@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from mbproof.model.graph import Support
-from mbproof.model.numbers import Exact, ranks, settle
+from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +31,16 @@ def extreme_cycles(support: Support, rewards: Sequence[Exact], sign: int) -> Ext
     while True:
         mean, root = _best_cycle(policy.tolist(), gain)
         potential = _lead_to(root, policy, support, [g - mean for g in gain])
-        rank = np.array(ranks(settle(g + p) for g, p in zip(gain, potential, strict=True)))
+        rank = np.array(
+            ranks(as_fraction_if_rational(g + p) for g, p in zip(gain, potential, strict=True))
+        )
         best = np.where(support, rank, -1).argmax(axis=1)
         improves = rank[best] > rank[policy]
         if not improves.any():
             break
         policy[improves] = best[improves]
     tight = support & (rank == rank[policy].reshape(size, 1))
-    return ExtremeCycles(settle(sign * mean), tuple(potential), _on_cycles(tight))
+    return ExtremeCycles(as_fraction_if_rational(sign * mean), tuple(potential), _on_cycles(tight))
 
 
 def _best_cycle(policy: list[int], gain: Sequence[Exact]) -> tuple[Exact, int]:
@@ -53,7 +55,7 @@ def _best_cycle(policy: list[int], gain: Sequence[Exact]) -> tuple[Exact, int]:
             state = policy[state]
         if state in path:
             cycles.append(path[path.index(state) :])
-    means = [settle(sum(gain[x] for x in cycle) / len(cycle)) for cycle in cycles]
+    means = [as_fraction_if_rational(sum(gain[x] for x in cycle) / len(cycle)) for cycle in cycles]
     best = int(np.argmax(ranks(means)))
     return means[best], min(cycles[best])
 
@@ -71,7 +73,7 @@ def _lead_to(
                 waiting & (support[:, target] if may_reroute else policy == target)
             ).tolist():
                 policy[x], waiting[x] = target, False
-                potential[x] = settle(excess[target] + potential[target])
+                potential[x] = as_fraction_if_rational(excess[target] + potential[target])
                 order.append(x)
     return potential
 

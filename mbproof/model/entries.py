@@ -13,7 +13,14 @@ from mbproof.files.cells import Cells
 from mbproof.files.models.labels import MAX_STATES, column_order, comes_first, state_names
 from mbproof.files.models.matrix import ends_in_totals
 from mbproof.files.models.transitions import find_transitions
-from mbproof.model.numbers import Exact, is_constant, is_zero, settle, sign_of, to_exact
+from mbproof.model.numbers import (
+    Exact,
+    as_fraction_if_rational,
+    is_constant,
+    is_zero,
+    sign_of,
+    to_exact,
+)
 
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.
 ROW_SUM_SLACK = Fraction(1, 10**12)
@@ -144,7 +151,7 @@ def stochastic_rows(
         for x, row in zip(states, source, strict=True)
     ]
     rows = [*map(_with_plain_zeros, rows)]
-    totals = [settle(sum(row, Fraction(0))) for row in rows]
+    totals = [as_fraction_if_rational(sum(row, Fraction(0))) for row in rows]
     _refuse_rates(rows, totals)
     for state, cells, row, total in zip(states, source, rows, totals, strict=True):
         # "90% 10" is a slip, and rescaling it would give 0.9/10.9.
@@ -162,7 +169,7 @@ def stochastic_rows(
                     f"P[{state}, {y}] = {_short(entry)} is negative; give transition probabilities"
                 )
     if not all(map(_nearly_one, totals)):
-        sums = (settle(sum(column)) for column in zip(*rows, strict=True))
+        sums = (as_fraction_if_rational(sum(column)) for column in zip(*rows, strict=True))
         if not (normalize and transposed is False) and all(map(_nearly_one, sums)):
             raise InputError(
                 f"the columns sum to 1, but the rows do not; {_transpose(transposed)}"
@@ -179,7 +186,7 @@ def stochastic_rows(
                 "correct it, or rescale each row with --normalize"
             )
         if not is_zero(total - 1):
-            row[:] = [settle(entry / total) for entry in row]
+            row[:] = [as_fraction_if_rational(entry / total) for entry in row]
     return tuple(map(tuple, rows))
 
 
@@ -187,7 +194,7 @@ def stochastic_row(cells: Any) -> tuple[Exact, ...]:
     """One row of a matrix that `stochastic_floats` has accepted, exactly."""
     row = _with_plain_zeros([to_exact(cell) for cell in cells])
     total = sum(row)
-    return tuple(row if total == 1 else (settle(entry / total) for entry in row))
+    return tuple(row if total == 1 else (as_fraction_if_rational(entry / total) for entry in row))
 
 
 def _with_plain_zeros(row: list[Exact]) -> list[Exact]:
@@ -209,7 +216,7 @@ def _refuse_rates(rows: list[list[Exact]], totals: list[Exact]) -> None:
         are_numbers = isinstance(total, Fraction) and isinstance(entry, Fraction)
         return abs(total) <= -entry / 20 if are_numbers else is_zero(total)
 
-    columns = (settle(sum(column)) for column in zip(*rows, strict=True))
+    columns = (as_fraction_if_rational(sum(column)) for column in zip(*rows, strict=True))
     if all(map(cancels, totals, diagonal)) or all(map(cancels, columns, diagonal)):
         raise InputError(
             "P looks like the rate matrix Q of a continuous-time chain; give transition "

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.model.numbers import Exact, ranks, settle
+from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ def explicit_constant(
         high = np.flatnonzero(floats[:, z] >= most[z] / margin**2 - tiny).tolist()
         x = low[_place_of(min, [exact_row(row)[z] for row in low])]
         y = high[_place_of(max, [exact_row(row)[z] for row in high])]
-        candidates.append(ExplicitConstant(settle(exact_row(y)[z] / exact_row(x)[z]), (x, y, z)))
+        candidates.append(
+            ExplicitConstant(as_fraction_if_rational(exact_row(y)[z] / exact_row(x)[z]), (x, y, z))
+        )
     return candidates[_place_of(max, [candidate.value for candidate in candidates])]
 
 

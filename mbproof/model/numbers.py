@@ -138,7 +138,7 @@ def to_float(value: Exact) -> float:
         raise InputError("a number is too large for floating point; rescale it") from None
 
 
-def settle(value: Exact) -> Exact:
+def as_fraction_if_rational(value: Exact) -> Exact:
     """The result of arithmetic on exact values, as a `Fraction` if it has become rational."""
     if isinstance(value, Fraction):
         return value
@@ -161,7 +161,7 @@ def _bits(value: Exact) -> int:
     if isinstance(value, Fraction):
         return max(value.numerator.bit_length(), value.denominator.bit_length())
     if value.is_Rational:
-        return _bits(settle(value))
+        return _bits(as_fraction_if_rational(value))
     return max(map(_bits, value.args), default=1)
 
 
@@ -236,7 +236,7 @@ class _Arithmetic:
         if function == "log":
             if is_constant(argument) and sign_of(argument) <= 0:
                 raise InputError("it takes the logarithm of a number that is not positive")
-            return settle(sympy.log(to_sympy(argument)))
+            return as_fraction_if_rational(sympy.log(to_sympy(argument)))
         argument = to_sympy(argument)
         # SymPy turns exp(c log b) into b^c at once, so each term must be small, not just the sum.
         for term in sympy.Add.make_args(argument):
@@ -246,7 +246,7 @@ class _Arithmetic:
         return self.bounded(sympy.exp(argument))
 
     def bounded(self, value: Exact) -> Exact:
-        value = settle(value)
+        value = as_fraction_if_rational(value)
         if _bits(value) > _MAX_BITS:
             raise InputError(_TOO_LARGE)
         if not isinstance(value, Fraction):
@@ -265,7 +265,7 @@ class _Arithmetic:
                 is_double = expression == sympy.Float(float(expression))
                 return to_exact(float(expression)) if is_double else _binary(expression)
             if expression.is_Rational or expression in (sympy.pi, sympy.E):
-                return settle(expression)
+                return as_fraction_if_rational(expression)
             parts = [self.rebuild(part) for part in expression.args]
             if expression.is_Add:
                 return self.add(parts)

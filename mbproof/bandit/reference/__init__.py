@@ -14,7 +14,7 @@ from mbproof.bandit.reference.mixture import (
     mixture_penalty,
 )
 from mbproof.errors import InputError, whole_number
-from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact
+from mbproof.model.numbers import Exact, as_fraction_if_rational, sign_of, to_ball, to_exact
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import Real
 
@@ -81,7 +81,7 @@ def statistic(
     sign = sign_of(first - second)
     if sign == 0:
         return mpmath.mp.zero
-    pooled = settle((count_a * first + count_b * second) / (count_a + count_b))
+    pooled = as_fraction_if_rational((count_a * first + count_b * second) / (count_a + count_b))
     kl = family.enclosures.kl_mean
     return family.value(lambda: sign * (count_a * kl(first, pooled) + count_b * kl(second, pooled)))
 

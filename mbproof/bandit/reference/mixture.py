@@ -17,7 +17,7 @@ from typing import NamedTuple
 from flint import arb, ctx
 
 from mbproof.errors import InputError, require_at_most, whole_number
-from mbproof.model.numbers import Exact, settle, to_ball
+from mbproof.model.numbers import Exact, as_fraction_if_rational, to_ball
 from mbproof.model.precision import TooCoarse, per_precision, working_bits
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import Real, around, power_of_two
@@ -91,7 +91,7 @@ def _outcome_law(
         before, law = law, {}
         for (start, x, total), probability in before.items():
             for y in model.support[x].nonzero()[0].tolist():
-                key = start, y, settle(total + model.exact_f[y])
+                key = start, y, as_fraction_if_rational(total + model.exact_f[y])
                 law[key] = law.get(key, 0) + probability * transition[x * model.size + y]
         require_at_most("outcomes to enumerate", len(law), MAX_OUTCOMES, "use a smaller n")
     return law

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from mbproof.errors import InputError, quoted
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.entries import as_list
-from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact, to_float
+from mbproof.model.numbers import (
+    Exact,
+    as_fraction_if_rational,
+    sign_of,
+    to_ball,
+    to_exact,
+    to_float,
+)
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import accurate
 
@@ -112,7 +119,9 @@ def _starting_law(model: Model, start: Any) -> tuple[Exact, ...] | None:
         raise InputError(f"the starting law has {len(law)} entries for {model.size} states")
     if any(sign_of(share) < 0 for share in law):
         raise InputError("the starting law has a negative entry")
-    total = settle(sum(law))
+    total = as_fraction_if_rational(sum(law))
     if abs(to_float(total) - 1) > 1e-12:
         raise InputError(f"the starting law sums to {to_float(total):.15g}; make it sum to 1")
-    return tuple(settle(share / total) if sign_of(share) else Fraction(0) for share in law)
+    return tuple(
+        as_fraction_if_rational(share / total) if sign_of(share) else Fraction(0) for share in law
+    )

@@ -8,7 +8,7 @@ from math import comb, gcd, lcm
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.model.numbers import Exact, settle, to_ball, to_sympy
+from mbproof.model.numbers import Exact, as_fraction_if_rational, to_ball, to_sympy
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import floor_of
 
@@ -116,7 +116,9 @@ def whole_keys(values: Sequence[Exact], n: int) -> tuple[list[int], int]:
     expanded = [sympy.expand_log(sympy.expand(to_sympy(value)), factor=True) for value in values]
     parts = [value.as_coefficients_dict() for value in expanded]
     terms = sorted({term for part in parts for term in part}, key=sympy.default_sort_key)
-    rows = [[settle(sympy.S(part.get(term, 0))) for term in terms] for part in parts]
+    rows = [
+        [as_fraction_if_rational(sympy.S(part.get(term, 0))) for term in terms] for part in parts
+    ]
     scale = lcm(*(factor.denominator for row in rows for factor in row))
     weight = int(max(sum(map(abs, row)) for row in rows) * scale)
     base = 4 * n * weight + 1

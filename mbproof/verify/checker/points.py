@@ -15,7 +15,7 @@ from mbproof.bounds.tails import tail_probability
 from mbproof.errors import InputError
 from mbproof.exact.ring import Expr
 from mbproof.model import Model
-from mbproof.model.numbers import settle, to_exact, to_sympy
+from mbproof.model.numbers import as_fraction_if_rational, to_exact, to_sympy
 from mbproof.model.precision import working_bits
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of, real_of
@@ -90,7 +90,9 @@ def _violation(problem: Problem, values: Values, bits: int, exactly: bool) -> Re
 
 
 def _prover(problem: Problem, values: Values, bits: int) -> Prover:
-    parameters = tuple((name, settle(values[name])) for name in problem.model.symbols)
+    parameters = tuple(
+        (name, as_fraction_if_rational(values[name])) for name in problem.model.symbols
+    )
     return problem.prover_at(parameters, bits)
 
 
@@ -140,7 +142,9 @@ def _is_confirmed(problem: Problem, reading: Reading) -> bool:
     """Whether the tree, evaluated on the precise tier as it was typed, gives the same two sides."""
     prover = _prover(problem, reading.values, BITS)
     values = {
-        name: settle(value) if value.is_Rational else real_of(prover.bounds.over(value, {}).ball)
+        name: as_fraction_if_rational(value)
+        if value.is_Rational
+        else real_of(prover.bounds.over(value, {}).ball)
         for name, value in _without_parameters(reading.values).items()
     }
     with mpmath.workdps(_DIGITS):

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from mbproof.model import Model
-from mbproof.model.numbers import exact_text, settle
+from mbproof.model.numbers import as_fraction_if_rational, exact_text
 from mbproof.report.blocks import Math, Strong
 from mbproof.report.numbers import interval, number, number_text
 from mbproof.report.renderers.escape import escape, latex_text
@@ -98,7 +98,11 @@ def plain_values(problem: Problem, values: Values) -> dict[str, Any]:
     names = [*problem.ranges, *problem.free_parameters, *problem.given_parameters, problem.best]
     known = {name: values[name] for name in names if name in values}
     return {
-        name: int(x) if x.is_Integer else settle(x) if x.is_Rational else exact_text(x)
+        name: int(x)
+        if x.is_Integer
+        else as_fraction_if_rational(x)
+        if x.is_Rational
+        else exact_text(x)
         for name, x in known.items()
     }
 

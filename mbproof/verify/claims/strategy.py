@@ -13,7 +13,14 @@ from flint import arb, ctx
 from mbproof.bandit import reference
 from mbproof.bandit.rule import constant_bound
 from mbproof.bounds.enclosure import float_above
-from mbproof.model.numbers import Exact, settle, sign_of, to_ball, to_exact, to_float
+from mbproof.model.numbers import (
+    Exact,
+    as_fraction_if_rational,
+    sign_of,
+    to_ball,
+    to_exact,
+    to_float,
+)
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of
 from mbproof.report.numbers import number_text
@@ -74,7 +81,7 @@ def _optimality(
     for arm in range(1, len(means)):
         # D is monotone in the pooled mean, so its values at the ends of that mean's error bound it.
         odds = (weights[arm] / weights[0] * (1 + side * error) for side in (-1, 1))
-        low, high = (settle((means[0] + x * means[arm]) / (1 + x)) for x in odds)
+        low, high = (as_fraction_if_rational((means[0] + x * means[arm]) / (1 + x)) for x in odds)
         best, rival = (kl(mean, low).union(kl(mean, high)) for mean in (means[0], means[arm]))
         yield balls[0] * best + balls[arm] * rival, level, f"arm {arm}’s term against 1/T*"
         balance += best / rival
@@ -104,7 +111,7 @@ def _statistics(case: Case, arms: list[tuple[int, Exact]]) -> Iterator[Equation]
     """N_a D(x‖ν) + N_b D(y‖ν) − (N_a + N_b) D(pooled‖ν) is |Z| whatever ν is."""
     for (first, x), (second, y) in permutations(arms, 2):
         found = to_digits(reference.statistic(case.precise, first, x, second, y), 38)
-        pooled = settle((first * x + second * y) / (first + second))
+        pooled = as_fraction_if_rational((first * x + second * y) / (first + second))
         for theta in case.thetas:
             apart = first * case.divergence(x, theta) + second * case.divergence(y, theta)
             size = apart - (first + second) * case.divergence(pooled, theta)

@@ -11,7 +11,7 @@ from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.tail_table import SumTable, sum_tables
 from mbproof.errors import InputError
 from mbproof.model import Model
-from mbproof.model.numbers import Exact, settle, to_ball
+from mbproof.model.numbers import Exact, as_fraction_if_rational, to_ball
 from mbproof.verify.case import WORK_A_CLAIM, Case, shared
 from mbproof.verify.claims.judging import listed, short
 
@@ -81,7 +81,7 @@ def _deviations(case: Case, table: SumTable) -> Iterator[Deviation]:
     means = {}
     for index, mean in enumerate(table.means):
         try:
-            means[index] = case.precise.exact_mean(settle(mean))
+            means[index] = case.precise.exact_mean(as_fraction_if_rational(mean))
         except InputError:  # a short path can pass every cycle's mean, and no member is there
             continue
     for theta in case.thetas:

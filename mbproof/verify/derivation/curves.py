@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise, starmap
 
 from mbproof.model import Model
-from mbproof.model.numbers import settle, to_float
+from mbproof.model.numbers import as_fraction_if_rational, to_float
 from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Figure, Text
 from mbproof.report.figures.family import draw_family
@@ -21,10 +21,12 @@ def family_figure(model: Model, caption: Text) -> Figure:
     reach = 4 * natural_theta(model)
     if model.mean_varies:
         shares = (Fraction(1, 100), Fraction(99, 100))
-        ends = [family.theta_of(settle(low + share * (high - low))) for share in shares]
+        ends = [
+            family.theta_of(as_fraction_if_rational(low + share * (high - low))) for share in shares
+        ]
         reach = Fraction(f"{float(max(map(abs, ends))):.2g}")
     members = {theta: family.member(theta) for theta in (-reach, Fraction(0), reach)}
-    height = to_float(settle(high - low)) or 1.0
+    height = to_float(as_fraction_if_rational(high - low)) or 1.0
 
     def piece(left: Fraction, right: Fraction) -> tuple[float, Fraction, Fraction]:
         rise = members[right].mean - members[left].mean

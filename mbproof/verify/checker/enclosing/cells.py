@@ -10,7 +10,7 @@ from operator import mul
 from flint import arb
 
 from mbproof.model import Model
-from mbproof.model.numbers import Exact, ranks, settle, to_ball
+from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks, to_ball
 from mbproof.precise.member import BallMember
 from mbproof.verify.checker.enclosing.intervals import ZERO, Interval
 from mbproof.verify.checker.enclosing.jets import Jet, Orders
@@ -35,7 +35,7 @@ class Gauge:
         edges = [(y, x) if kind == "left" else (x, y) for x in states for y in states]
         self.places = [x * model.size + y for x, y in edges]
         levels = [
-            settle(f[y] - self.end + heights[y] - heights[x])
+            as_fraction_if_rational(f[y] - self.end + heights[y] - heights[x])
             if model.support[x, y]
             else Fraction(0)
             for x, y in edges
