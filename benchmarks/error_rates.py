@@ -1,4 +1,4 @@
-"""The tables of docs/reference/track-and-stop.md: python -m benchmarks.error_rates [RUNS]
+"""Tables of docs/measurements.md: python -m benchmarks.error_rates [RUNS]
 
 Error rates on hard instances, the saving of the mixture threshold, and Garivier and Kaufmann's
 table. With the default 100,000 runs an instance, this takes about a quarter of an hour on one core.

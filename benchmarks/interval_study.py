@@ -1,4 +1,4 @@
-"""The tables of docs/reference/intervals.md: python -m benchmarks.interval_study [RUNS]
+"""Tables of docs/measurements.md: python -m benchmarks.interval_study [RUNS]
 
 Widths, steps saved, the exact chance of ever missing on two states, and misses in simulated runs.
 With the default 100,000 runs a chain, this takes a few minutes on one core.

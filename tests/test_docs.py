@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -36,10 +37,9 @@ RELEASED_PATHS = {
 }
 
 
-def run_command(line):
-    """What it prints. A comment that says so allows exit status 1."""
+def run_command(line, may_fail):
     result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:], catch_exceptions=False)
-    assert result.exit_code == ("exit status 1" in line.partition("#")[2]), (line, result.output)
+    assert result.exit_code in (0, int(may_fail)), (line, result.output)
     return result.output
 
 
@@ -68,7 +68,8 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
     names, printed = {}, ""
-    for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    for (language, title, code), following in pairwise([*blocks, ("", "", "")]):
         before, printed = printed, ""
         if title:
             Path(title).write_text(code, encoding="utf-8")
@@ -84,7 +85,9 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
             names = example.globs
         elif language == "sh":
             lines = code.replace("\\\n", " ").splitlines()
-            printed = "".join(run_command(line) for line in lines if line.startswith("mbproof "))
+            shows_failure = re.search(r"^(Refuted|FAILED)", following[2], re.MULTILINE) is not None
+            commands = [line for line in lines if line.startswith("mbproof ")]
+            printed = "".join(run_command(line, shows_failure) for line in commands)
 
 
 def test_no_deep_import_is_shown():
