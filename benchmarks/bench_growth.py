@@ -43,7 +43,7 @@ def live(arms: int) -> None:
 def in_python(scale: int) -> dict[str, partial]:
     coin, size = load("bernoulli"), 3 * scale
     hoeffding = {"n": range(1, 20 * scale + 1), "m": ("mean(0)", 1)}
-    members = {"means": [size * 0.55, size * 0.45, size * 0.3], "delta": 0.1, "runs": 20}
+    members = {"means": [size * 0.55, size * 0.45, size * 0.3], "delta": 0.1, "runs": 5}
     return {
         "`check_claim`, best bound on the variance, 20 states": partial(
             lambda: check_claim(model(2 * scale), VARIANCE, best="c")
@@ -61,7 +61,7 @@ def in_python(scale: int) -> dict[str, partial]:
         "200 simulated runs of `BestArm`, 30 arms": partial(
             simulate, coin, coins(size), 0.1, 200, threshold="intervals", workers=1
         ),
-        "20 simulated runs of `BestArm`, 30 states": partial(
+        "5 simulated runs of `BestArm`, 30 states": partial(
             simulate, model(size), **members, threshold="intervals", workers=1
         ),
     }
@@ -73,7 +73,7 @@ def commands(folder: Path, scale: int) -> dict[str, list[str]]:
     log = f"log{scale}.csv"
     np.savetxt(folder / log, walks(10_000 * scale, 3), "%d", ",", header="a,b,c", comments="")
     rules = [f"--sampling={name}" for name in ("tracking", "top-two", "lucb")]
-    race = ["simulate", "bernoulli", "--means", ",".join(map(str, coins(3 * scale))), "--runs=200"]
+    race = ["simulate", "bernoulli", "--means", ",".join(map(str, coins(3 * scale))), "--runs=50"]
     return {
         "`check`, best bound on the variance, 20 states": [
             *("check", f"{2 * scale}.csv", "--normalize", VARIANCE, "--best=c")
@@ -82,7 +82,7 @@ def commands(folder: Path, scale: int) -> dict[str, list[str]]:
         "`eval`, a table of 10,000 θ": ["eval", "four_state", f"--theta=0:{scale}:0.001", "--csv"],
         "`best`, 100,000 rows of 3 arms, with a figure": ["best", log, "--plot=best.png"],
         "`fit`, 100,000 rows": ["fit", log, "--only=a"],
-        "`simulate`, 3 rules under 2 thresholds, 30 arms": [*race, *rules],
+        "`simulate`, 50 runs of 6 rules, 30 arms": [*race, *rules],
     }
 
 
