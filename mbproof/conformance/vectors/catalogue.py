@@ -285,5 +285,5 @@ INVALID_MODELS = (
     RawModel("negative_entry", [[1.1, -0.1], [0.4, 0.6]], [0.0, 1.0]),
     RawModel("absorbing_state", [[1.0, 0.0], [0.4, 0.6]], [0.0, 1.0]),
     RawModel("constant_reward", [[0.7, 0.3], [0.4, 0.6]], [1.0, 1.0]),
-    RawModel("too_mfor_model", [[0.7, 0.3], [0.4, 0.6]], [0.0, 1.0, 2.0]),
+    RawModel("too_many_rewards", [[0.7, 0.3], [0.4, 0.6]], [0.0, 1.0, 2.0]),
 )
