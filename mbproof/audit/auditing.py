@@ -11,7 +11,7 @@ import numpy as np
 
 from mbproof.audit.evidence import weigh
 from mbproof.audit.intervals import audit_best_arm
-from mbproof.audit.log import Log, LogReader, is_trace
+from mbproof.audit.log import LogReader, PullLog, is_trace
 from mbproof.audit.records import Audit, arm_states
 from mbproof.audit.replay import Choice, Informational, Replay
 from mbproof.audit.run import Run
@@ -215,7 +215,7 @@ def _traced_run(
     # What a killed writer left of a pull counts for nothing; any other scrap may be an answer.
     is_pull = "tarmreward".startswith("".join(re.findall("[a-zA-Z]{2,}|[tar]", trace.torn)))
     pulls = np.array(trace.arms, np.uint16), np.array(trace.levels, np.uint16)
-    log = Log(tuple(range(header.arms)), *pulls, trace.answer, None if is_pull else trace.torn)
+    log = PullLog(tuple(range(header.arms)), *pulls, trace.answer, None if is_pull else trace.torn)
     ending = _ENDINGS.get(trace.outcome, str(trace.outcome))
     return Run(header.model, log, header.rule, ending, margin, confirms=not header.trust_generator)
 

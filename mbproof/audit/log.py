@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from mbproof.audit.replay import Indices
-from mbproof.audit.table import NAME_THEM, Layout, find_layout
+from mbproof.audit.table import NAME_THEM, PullColumns, find_layout
 from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.rule import MAX_ARMS, real_number
 from mbproof.errors import InputError, quoted, require_at_most, whole_number
@@ -34,7 +34,7 @@ Column = Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
-class Log:
+class PullLog:
     """Pull t is of the arm `labels[arms[t − 1]]`, and its reward has level `levels[t − 1]`.
 
     `answer` is one that the file records, and `unread` a part of it that may hold one.
@@ -81,7 +81,7 @@ class LogReader:
     def rewards(self) -> Rewards:
         return Rewards(self.model)
 
-    def pairs(self, pulls: Iterable[Any]) -> Log:
+    def pairs(self, pulls: Iterable[Any]) -> PullLog:
         try:
             cells = [(unicodedata.normalize("NFC", str(arm)), str(seen)) for arm, seen in pulls]
         except (TypeError, ValueError):
@@ -91,7 +91,7 @@ class LogReader:
         arms, rewards = zip(*cells, strict=True)
         return self._log(arms, rewards)
 
-    def table(self, path: str, chosen: Sequence[str] | None = None) -> Log:
+    def table(self, path: str, chosen: Sequence[str] | None = None) -> PullLog:
         layout = find_layout(path, chosen)
         table, advice = layout.table, ""
         if layout.guessed and table.heading:
@@ -104,7 +104,7 @@ class LogReader:
             raise InputError(f"{table.name}: {error}{advice}") from None
         return replace(log, answer=layout.answer(), unread=layout.remark_on_answer())
 
-    def _reading(self, layout: Layout) -> Log:
+    def _reading(self, layout: PullColumns) -> PullLog:
         arms, rewards = layout.table.column(layout.arms), layout.table.column(layout.rewards)
         if layout.guessed < 2 and not layout.numbered:
             return self._log(arms, rewards, layout.states == layout.rewards)
@@ -127,7 +127,7 @@ class LogReader:
             )
         return log
 
-    def _in_either_order(self, arms: Column, rewards: Column) -> Log:
+    def _in_either_order(self, arms: Column, rewards: Column) -> PullLog:
         """Unnamed columns are the arm and then the reward, unless only the reverse can be."""
         swappable = self._is_likely(rewards, arms)
         try:
@@ -146,16 +146,16 @@ class LogReader:
             return self._opens_by_the_rule(log) and len(set(arms)) == len(log.labels)
         return False
 
-    def _opens_by_the_rule(self, log: Log) -> bool:
+    def _opens_by_the_rule(self, log: PullLog) -> bool:
         opening = Counter(log.arms[: self.initial_pulls * len(log.labels)].tolist())
         return max(opening.values()) <= self.initial_pulls
 
-    def _log(self, arms: Column, seen: Column, are_states: bool = False) -> Log:
+    def _log(self, arms: Column, seen: Column, are_states: bool = False) -> PullLog:
         levels = self._levels(seen, are_states)
         labels, indices = self._labels(arms)
-        return Log(labels, _translated(arms, indices), _translated(seen, levels))
+        return PullLog(labels, _translated(arms, indices), _translated(seen, levels))
 
-    def _require_agreement(self, states: Column, log: Log) -> None:
+    def _require_agreement(self, states: Column, log: PullLog) -> None:
         """A column that has the model's words for its states must match the rewards."""
         levels = self._named_levels(set(states))
         if len(levels) == len(set(states)) and not any(map(str.isdecimal, levels)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mbproof.audit.log import Log
+from mbproof.audit.log import PullLog
 from mbproof.audit.records import Departure, arm_states
 from mbproof.audit.replay import Replay
 from mbproof.bandit.decider import State
@@ -16,7 +16,7 @@ from mbproof.report.verdict import Verdict
 FIRST_LOOK = 2000  # pulls; enough to discard most explanations
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     verdict: Verdict
     evidence: str
     departure: Departure | None = None
@@ -33,7 +33,7 @@ class Run:
     """
 
     model: Model
-    log: Log
+    log: PullLog
     rule: Rule
     ending: str
     margin: float
@@ -56,7 +56,9 @@ class Run:
         seen = log.arms[:pulls], log.levels[:pulls]
         return Replay(self.model, len(log.labels), self.rule, *seen, margin=self.margin, **settings)
 
-    def refuted(self, kind: str, pull: int, state: State, statement: str, *hints: str) -> Finding:
+    def refuted(
+        self, kind: str, pull: int, state: State, statement: str, *hints: str
+    ) -> AuditFinding:
         arms = arm_states(state, self.log.labels)
         departure = Departure(kind, pull, state.time, statement, arms)
-        return Finding(Verdict.REFUTED, statement, departure, hints)
+        return AuditFinding(Verdict.REFUTED, statement, departure, hints)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mbproof.audit.replay import Choice, Replay
-from mbproof.audit.run import FIRST_LOOK, Finding, Run
+from mbproof.audit.run import FIRST_LOOK, AuditFinding, Run
 from mbproof.bandit.rule import is_function
 from mbproof.report.numbers import number
 from mbproof.report.verdict import Verdict
@@ -13,16 +13,16 @@ from mbproof.report.verdict import Verdict
 _LOOSE_SOLVER = 0.01
 
 
-def judge_sampling(run: Run, replay: Replay, pulls: int) -> Finding:
+def judge_sampling(run: Run, replay: Replay, pulls: int) -> AuditFinding:
     """The first `pulls` are judged: the rule has nothing to say of one that follows its stop."""
     if run.rule.sampling not in ("tracking", "uniform"):
         evidence = "Only tracking and uniform sampling are replayed; the guarantee holds under any."
-        return Finding(Verdict.NOT_APPLICABLE, evidence)
+        return AuditFinding(Verdict.NOT_APPLICABLE, evidence)
     if run.confirms and is_function(run.rule.threshold):
-        return Finding(Verdict.NOT_APPLICABLE, "The log does not say when confirming began.")
+        return AuditFinding(Verdict.NOT_APPLICABLE, "The log does not say when confirming began.")
     wrong = np.flatnonzero(replay.choices[:pulls] >= Choice.INITIAL)
     if not len(wrong):
-        return Finding(
+        return AuditFinding(
             Verdict.CHECKED,
             f"All {pulls:,}{' before the stop' * (pulls < replay.time)} do; "
             f"{np.count_nonzero(replay.choices[:pulls]):,} by another tie-break than mbproof's, "

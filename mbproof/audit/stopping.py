@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from mbproof.audit.replay import KL_ERROR, Informational, Replay
-from mbproof.audit.run import FIRST_LOOK, Finding, Run
+from mbproof.audit.run import FIRST_LOOK, AuditFinding, Run
 from mbproof.bandit.compiling import Floats
 from mbproof.bandit.decider import State
 from mbproof.bandit.rule import Rule, constant_bound, is_function
@@ -51,7 +51,7 @@ def _constant(run: Run) -> tuple[str, float, float, float]:
     return "C", run.rule.constant or 1.0, found.sharp.lower, upper
 
 
-def judge_extra_pull(run: Run, replay: Replay) -> Finding | None:
+def judge_extra_pull(run: Run, replay: Replay) -> AuditFinding | None:
     """The finding for code that stops by the rule and then pulls once more; None for other code."""
     time = replay.time - 1
     if run.ending != "stopped" or time < 1:
@@ -69,10 +69,12 @@ def judge_extra_pull(run: Run, replay: Replay) -> Finding | None:
     )
 
 
-def judge_stopping(run: Run, replay: Replay, explain: bool = True) -> Finding:
+def judge_stopping(run: Run, replay: Replay, explain: bool = True) -> AuditFinding:
     """Looking for the cause of a departure takes more replays, and needs `explain`."""
     if is_function(run.rule.threshold):
-        return Finding(Verdict.UNDECIDED, "The threshold is a function that the log only names.")
+        return AuditFinding(
+            Verdict.UNDECIDED, "The threshold is a function that the log only names."
+        )
     state, time, mixture = replay.state(), replay.time, run.rule.threshold == "mixture"
     slack, stopped = STOP_MARGIN + KL_ERROR * time, run.ending == "stopped"
     free = not run.stated and bool(run.rule.kind.field)
@@ -90,7 +92,7 @@ def judge_stopping(run: Run, replay: Replay, explain: bool = True) -> Finding:
         allowed = math.inf
     late = least_rise > allowed + slack
     if (late or early) and not explain:
-        return Finding(Verdict.REFUTED, "")
+        return AuditFinding(Verdict.REFUTED, "")
     if late:
         return _late(run, int(np.argmax(went_on > allowed + slack)) + 1, allowed)
     if early:
@@ -113,7 +115,7 @@ def _closest(run: Run, state: State, thresholds: Floats) -> str:
     )
 
 
-def _late(run: Run, time: int, rise: float) -> Finding:
+def _late(run: Run, time: int, rise: float) -> AuditFinding:
     """`rise` is the most that β can have been raised by, which is 0 unless C is free."""
     state, pulls = run.replay(time).state(), len(run.log.arms)
     statement = f"The run goes on after pull {time:,}, where the rule stops: "
@@ -125,7 +127,7 @@ def _late(run: Run, time: int, rise: float) -> Finding:
     return run.refuted("late stop", min(time + 1, pulls), state, statement + ".", *hints)
 
 
-def _early(run: Run, state: State, thresholds: Floats, least_rise: float) -> Finding:
+def _early(run: Run, state: State, thresholds: Floats, least_rise: float) -> AuditFinding:
     statement = f"The run stops after pull {state.time:,}, too early: "
     hints = _settings_hints(run) + [_CUT_OFF] * (not run.own)
     if state.leader is None:
@@ -187,21 +189,21 @@ def _raised(run: Run, rise: float) -> float:
     return (run.rule.constant or 1.0) * math.exp(min(rise / 4, 700))
 
 
-def _consistent(run: Run, went_on: int, least_rise: float, greatest_rise: float) -> Finding:
+def _consistent(run: Run, went_on: int, least_rise: float, greatest_rise: float) -> AuditFinding:
     """Any rise of β in this range gives the log. One that no usual bound explains is undecided."""
     stopped, (_, value, _, upper) = run.ending == "stopped", _constant(run)
     event = f"stops after pull {went_on + 1:,}" if stopped else f"goes on past pull {went_on:,}"
     usual, loose = constant_bound(run.model), run.rule.threshold == "mixture" and not run.own
     looseness = _USUAL_PENALTY_LOSS + (0 if run.stated else 4 * math.log(usual / value**0.5))
     if loose and least_rise > looseness:
-        return Finding(
+        return AuditFinding(
             Verdict.UNDECIDED,
             f"The rule {event} only if the code's bounds on Γ and r raise β by "
             f"{number(least_rise, 3)} over mbproof's. {_MAY_BE_A_FAULT}; state Γ with --spread.",
         )
     if run.stated or run.rule.threshold != "paper":
         bounds = ", for valid bounds on Γ and r" * loose
-        return Finding(Verdict.CHECKED, f"The rule too {event}{bounds}.")
+        return AuditFinding(Verdict.CHECKED, f"The rule too {event}{bounds}.")
     low, high = _raised(run, least_rise), _raised(run, greatest_rise) if stopped else math.inf
     verdict, evidence = Verdict.UNDECIDED, f"The rule too {event}, for any C from {number(low)}"
     evidence += f" to {number(high)}." if stopped else " up."
@@ -212,4 +214,4 @@ def _consistent(run: Run, went_on: int, least_rise: float, greatest_rise: float)
         evidence += f" Only a C of {number(upper, 6, 'up')} or more is known to be valid."
     else:
         verdict = Verdict.CHECKED
-    return Finding(verdict, evidence, constants=(low, high))
+    return AuditFinding(verdict, evidence, constants=(low, high))

@@ -10,7 +10,7 @@ from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files import columns
 from mbproof.files.cells import is_workbook
 from mbproof.files.columns import ANSWER, ARM, REWARD, STATE, TIME, TRAJECTORY, column_for
-from mbproof.files.table import MISSING, Table, read_table
+from mbproof.files.table import MISSING, RecordTable, read_table
 from mbproof.files.text import Source
 
 MAX_ROWS = 5_000_000
@@ -21,14 +21,14 @@ _ANSWER_COMMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class PullColumns:
     """The positions of the columns. `guessed` counts those of the two that no heading names.
 
     `states` may be the same column as `rewards`. `numbered` says that the first row reads 0, 1, …,
     as pandas heads columns that have no names.
     """
 
-    table: Table
+    table: RecordTable
     arms: int
     rewards: int
     states: int | None
@@ -55,7 +55,7 @@ class Layout:
         return remarks[0] if remarks else None
 
 
-def find_layout(path: str, chosen: Sequence[str] | None) -> Layout:
+def find_layout(path: str, chosen: Sequence[str] | None) -> PullColumns:
     """`chosen` gives the arms' and the rewards' column, by heading or by position from 1."""
 
     def is_heading(row: list[str]) -> bool:
@@ -80,7 +80,7 @@ def _recognised(heading: list[str]) -> list[int | None]:
     return [column_for(ARM, heading), column_for(reward, heading)]
 
 
-def _layout(table: Table, chosen: Sequence[str] | None) -> Layout:
+def _layout(table: RecordTable, chosen: Sequence[str] | None) -> PullColumns:
     heading = table.heading
     if not table.rows:
         raise InputError("it holds no pulls; give one on each row, under the headings arm,reward")
@@ -114,7 +114,7 @@ def _layout(table: Table, chosen: Sequence[str] | None) -> Layout:
         title = quoted(heading[index]) if heading and heading[index] else str(index + 1)
         _require_order(others[index][numbered:], numbered, index in counters, title)
     arms, rewards = (place or 0 for place in places)
-    return Layout(table, arms, rewards, column_for(STATE, heading), guessed, numbered)
+    return PullColumns(table, arms, rewards, column_for(STATE, heading), guessed, numbered)
 
 
 def _require_order(column: list[str], skipped: int, counts: bool, title: str) -> None:

@@ -37,7 +37,7 @@ _TAIL_NODES, _TAIL_WEIGHTS = np.polynomial.laguerre.laggauss(24)
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RateTable:
     """`error` is the largest relative error that the checks met."""
 
     cells: Floats
@@ -72,7 +72,7 @@ class Table:
 
 
 @lru_cache(maxsize=16)
-def table_of(model: Model) -> Table:
+def table_of(model: Model) -> RateTable:
     require_at_most("states of a bandit's model", model.size, MAX_STATES, "merge states")
     model.require_conditions("Track-and-Stop")
     rewards = Rewards(model)
@@ -83,7 +83,7 @@ def table_of(model: Model) -> Table:
     ]
     members = Members(model, rewards)
     cells, error = _Tabulator(members).tabulate()
-    return Table(cells, np.array(limbs, dtype=np.int64), rewards, members, error)
+    return RateTable(cells, np.array(limbs, dtype=np.int64), rewards, members, error)
 
 
 class _Tabulator:

@@ -17,11 +17,11 @@ from mbproof.bounds.enclosure import Enclosure, float_above, float_below
 from mbproof.bounds.ratio.caps import ratio_caps
 from mbproof.bounds.ratio.curve import ratio_curve
 from mbproof.bounds.ratio.lumping import lumped
-from mbproof.bounds.ratio.scaled import Budget, Floats
+from mbproof.bounds.ratio.scaled import Floats, WorkBudget
 from mbproof.bounds.ratio.search import RatioSearch
 from mbproof.errors import InputError
 from mbproof.model import Model, ModelLike, model_of
-from mbproof.model.graph import Condition
+from mbproof.model.graph import GeneratorCondition
 from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.progress import Progress
@@ -50,7 +50,7 @@ class Ratio:
 
 
 @dataclass(frozen=True)
-class Supremum(Enclosure):
+class SupremumBounds(Enclosure):
     """The product of the ratios in `attained` is at least `lower`: one for C*, two for Γ.
 
     Where the supremum is proved infinite, `lower` is inf too and `attained` is empty.
@@ -83,9 +83,9 @@ class Constants(Described):
 
     explicit: Exact | None
     witness: tuple[int, int, int] | None
-    sharp: Supremum
-    spread: Supremum
-    failed_conditions: tuple[Condition, ...]
+    sharp: SupremumBounds
+    spread: SupremumBounds
+    failed_conditions: tuple[GeneratorCondition, ...]
 
     def describe(self) -> list[Block]:
         """C where it exists, and the enclosures of C* and Γ."""
@@ -163,14 +163,16 @@ def cached_constants(model: Model, tolerance: float, effort: float) -> Constants
     return Constants(value, witness, sharp, spread, model.failed_conditions)
 
 
-def _suprema(model: Model, tolerance: float, effort: float) -> tuple[Supremum, Supremum]:
+def _suprema(
+    model: Model, tolerance: float, effort: float
+) -> tuple[SupremumBounds, SupremumBounds]:
     if stranded_state(model):
-        infinite = Supremum(math.inf, math.inf, ())
+        infinite = SupremumBounds(math.inf, math.inf, ())
         return infinite, infinite
     explicit = model.explicit_constant
     if explicit and explicit.value == 1:
         there, back = Ratio(0.0, 0, 1), Ratio(0.0, 1, 0)
-        return Supremum(1.0, 1.0, (there,)), Supremum(1.0, 1.0, (there, back))
+        return SupremumBounds(1.0, 1.0, (there,)), SupremumBounds(1.0, 1.0, (there, back))
     if explicit and model.size == 2:
         return _two_states(model)
     smaller, members = lumped(model)
@@ -196,7 +198,7 @@ def stranded_state(model: Model) -> tuple[int, int] | None:
     return None
 
 
-def _two_states(model: Model) -> tuple[Supremum, Supremum]:
+def _two_states(model: Model) -> tuple[SupremumBounds, SupremumBounds]:
     """v(1)/v(0) moves monotonically from one column's ratio to the other's, and is 1 at θ = 0."""
     P = model.exact_P
     ends = {math.inf: model.top_states[0], -math.inf: model.bottom_states[0]}
@@ -214,21 +216,23 @@ def _two_states(model: Model) -> tuple[Supremum, Supremum]:
     )
 
 
-def _exactly(value: Exact, attained: tuple[Ratio, ...]) -> Supremum:
+def _exactly(value: Exact, attained: tuple[Ratio, ...]) -> SupremumBounds:
     ball = to_ball(value)
-    return Supremum(float_below(ball), float_above(ball), attained)
+    return SupremumBounds(float_below(ball), float_above(ball), attained)
 
 
-def _renamed(supremum: Supremum, names: list[int]) -> Supremum:
+def _renamed(supremum: SupremumBounds, names: list[int]) -> SupremumBounds:
     ratios = tuple(
         Ratio(ratio.theta, names[ratio.x], names[ratio.y]) for ratio in supremum.attained
     )
     return replace(supremum, attained=ratios)
 
 
-def _searched(model: Model, tolerance: float, effort: float) -> tuple[Supremum, Supremum]:
+def _searched(
+    model: Model, tolerance: float, effort: float
+) -> tuple[SupremumBounds, SupremumBounds]:
     work = _WORK if model.meets_conditions else _WORK_WITHOUT_CONDITIONS
-    search = RatioSearch(model, ratio_caps(model), Budget(int(effort * work)))
+    search = RatioSearch(model, ratio_caps(model), WorkBudget(int(effort * work)))
     if not model.meets_conditions:
         search.probe()
     # A little inside the tolerance, which then survives rounding outward.
@@ -248,5 +252,5 @@ def _searched(model: Model, tolerance: float, effort: float) -> tuple[Supremum, 
     return sharp, _from_logs(round_trip, (upper + upper.T).max(), (ratio(x, y), ratio(y, x)))
 
 
-def _from_logs(lower: float, upper: float, attained: tuple[Ratio, ...]) -> Supremum:
-    return Supremum(float_below(arb(lower).exp()), float_above(arb(upper).exp()), attained)
+def _from_logs(lower: float, upper: float, attained: tuple[Ratio, ...]) -> SupremumBounds:
+    return SupremumBounds(float_below(arb(lower).exp()), float_above(arb(upper).exp()), attained)

@@ -12,7 +12,7 @@ from functools import cached_property, reduce
 import numpy as np
 from flint import arb, arb_mat
 
-from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.routes.chain import TailChain
 from mbproof.bounds.sharp import constants
 from mbproof.bounds.spectrum import absolute_gap, contracts, is_reversible, spectral_gap
 from mbproof.bounds.tails import exact_level
@@ -170,7 +170,7 @@ def tail_bounds(
     >>> round(float(bound.at(10)), 5), bound.steps_for(1e-6)
     (0.41417, 93)
     """
-    chain = Chain(model, theta, start)
+    chain = TailChain(model, theta, start)
     level = exact_level(chain.model, mean)
     return with_enough_bits(lambda: _Bounds(chain, level, -1 if lower else 1).all(), _BITS)
 
@@ -192,7 +192,7 @@ _Shape = tuple[arb, arb]  # prefactor and rate
 class _Bounds:
     """All bounds at one precision. The lower tail is the upper tail of −f."""
 
-    def __init__(self, chain: Chain, mean: Exact, sign: int) -> None:
+    def __init__(self, chain: TailChain, mean: Exact, sign: int) -> None:
         self.chain, self.model, self.mean, self.sign = chain, chain.model, mean, sign
         self.enclosures = chain.family.enclosures
         self.least, self.most = self.model.reward_range[::sign]

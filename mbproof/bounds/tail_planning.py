@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import Enclosure
-from mbproof.bounds.routes.chain import STATIONARY, Chain
+from mbproof.bounds.routes.chain import STATIONARY, TailChain
 from mbproof.bounds.routes.common import TooMuchWork
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.routes.walk import Floats, Walk
@@ -68,7 +68,7 @@ def steps_for_tail(
     >>> steps_for_tail(load("hamilton"), mean="1/2", delta=1e-6)
     1001
     """
-    chain, limit = Chain(model, theta, start), exact_delta(delta)
+    chain, limit = TailChain(model, theta, start), exact_delta(delta)
     if horizon is None:
         bounds = tail_bounds(model, mean, theta, start, lower=lower).values()
         planned = (bound.steps_for(limit) for bound in bounds if bound.applies)
@@ -80,7 +80,7 @@ def steps_for_tail(
 
 
 def plan_steps(
-    chain: Chain, mean: Exact, lower: bool, delta: Exact, horizon: int, progress: Progress
+    chain: TailChain, mean: Exact, lower: bool, delta: Exact, horizon: int, progress: Progress
 ) -> tuple[int, bool]:
     """`steps_for_tail`, and whether it is proved that no smaller n will do."""
     if sign_of(delta - MIN_DELTA) < 0:
@@ -122,7 +122,7 @@ def plan_steps(
 
 
 def float_tails(
-    chain: Chain, event: Event, top: int, delta: float, budget: float, progress: Progress
+    chain: TailChain, event: Event, top: int, delta: float, budget: float, progress: Progress
 ) -> tuple[Floats, Floats]:
     """Lower and upper bounds on the tail at the event's mean after 1, 2, …, n transitions.
 

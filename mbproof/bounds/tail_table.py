@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb, arb_mat, fmpz_mat
 from numpy.typing import NDArray
 
-from mbproof.bounds.routes.chain import MAX_STEPS, Chain
+from mbproof.bounds.routes.chain import MAX_STEPS, TailChain
 from mbproof.bounds.routes.lattice import Event
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.model import Model, ModelLike
@@ -86,7 +86,7 @@ class SumTable:
         >>> sum_table(load("two_state"), 2).probabilities()[0, 1, 2]
         Fraction(9, 50)
         """
-        chain = Chain(self.model, theta)
+        chain = TailChain(self.model, theta)
         if chain.why_irrational is None:
             return np.asarray(self.weights * Fraction(1, self.denominator))
         return with_enough_bits(lambda: self._tilted(chain), TABLE_BITS + 32)
@@ -111,13 +111,13 @@ class SumTable:
         Fraction(51, 100)
         """
         order = slice(None, None, 1 if lower else -1)
-        is_exact = Chain(self.model, theta).why_irrational is None
+        is_exact = TailChain(self.model, theta).why_irrational is None
         table = self.weights if is_exact else self.probabilities(theta)
         with working_bits(TABLE_BITS + 32):
             totals: Array = table.sum(axis=1)[:, order].cumsum(axis=1)[:, order]
         return totals * Fraction(1, self.denominator) if is_exact else totals
 
-    def _tilted(self, chain: Chain) -> Array:
+    def _tilted(self, chain: TailChain) -> Array:
         """A path's likelihood ratio is exp(θ S_n − n A(θ)) v_θ(X_n) / v_θ(X_0)."""
         tilt = chain.family.enclosures.at(chain.theta)
         right = _array([accurate(entry, TABLE_BITS) for entry in tilt.vectors[1]])
@@ -146,7 +146,7 @@ def sum_table(model: ModelLike, n: int) -> SumTable:
     >>> sum_table(load("two_state"), 10).tails()[0, 8]
     Fraction(4192479, 78125000)
     """
-    return next(_tables(Chain(model), n, first=n))
+    return next(_tables(TailChain(model), n, first=n))
 
 
 def sum_tables(model: ModelLike, n: int) -> Iterator[SumTable]:
@@ -167,10 +167,10 @@ def sum_tables(model: ModelLike, n: int) -> Iterator[SumTable]:
     >>> [len(table.sums) for table in sum_tables(load("three_state"), 3)]
     [3, 5, 7]
     """
-    return _tables(Chain(model), n, first=1)
+    return _tables(TailChain(model), n, first=1)
 
 
-def _tables(chain: Chain, n: int, first: int) -> Iterator[SumTable]:
+def _tables(chain: TailChain, n: int, first: int) -> Iterator[SumTable]:
     model, n = chain.model, whole_number("n", n, 1, MAX_STEPS)
     event = Event.of(model.exact_f, n, Fraction(0), 1)
     entries = model.size**2 * event.sums_met()

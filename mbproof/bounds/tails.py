@@ -9,7 +9,7 @@ from math import ceil, inf, log2
 
 from flint import arb, ctx, fmpz_mat
 
-from mbproof.bounds.routes.chain import MAX_STEPS, Chain
+from mbproof.bounds.routes.chain import MAX_STEPS, TailChain
 from mbproof.bounds.routes.common import TooMuchWork
 from mbproof.bounds.routes.enclosure import MAX_DIGITS, TailEnclosure
 from mbproof.bounds.routes.floats import float_tail
@@ -92,7 +92,7 @@ def tail_probability(
     places = 30 if digits is None else whole_number("digits", digits, 1, MAX_DIGITS)
     if not 0 < effort < inf:
         raise InputError("effort must be a positive number")
-    chain = Chain(model, theta, start)
+    chain = TailChain(model, theta, start)
     event = Event.of(chain.model.exact_f, n, exact_level(chain.model, mean), -1 if lower else 1)
     tail = _Tail(chain, event, effort, progress or unreported)
     if exact and chain.why_irrational:
@@ -116,7 +116,7 @@ def exact_level(model: Model, mean: object) -> Exact:
 
 @dataclass(frozen=True)
 class _Tail:
-    chain: Chain
+    chain: TailChain
     event: Event
     effort: float
     progress: Progress

@@ -45,7 +45,7 @@ def command(
     """
     output.require_writable()
     from mbproof.appendix.section import appendix_section
-    from mbproof.report.renderers.tex import Part, write_report
+    from mbproof.report.renderers.tex import TexPart, write_report
     from mbproof.verify.checker.suite import read_claims
 
     name = output.name(model, "appendix")
@@ -59,5 +59,5 @@ def command(
         terminal.say(f"{failure}\n\nNothing was written.")
         raise SystemExit(1) from None
     with terminal.progress("Typesetting"):
-        written = write_report(output.folder, name, "Appendix", Part(section), pdf)
+        written = write_report(output.folder, name, "Appendix", TexPart(section), pdf)
     terminal.print_written(written)

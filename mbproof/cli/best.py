@@ -54,10 +54,10 @@ def command(
     The exit status is 0 for an answer and for "undecided", and 1 if the data refute an assumption.
     """
     from mbproof.inference.comparison import compare_codes
-    from mbproof.inference.decision import Goal
+    from mbproof.inference.decision import SelectionGoal
     from mbproof.inference.options import read_delta
 
-    goal = Goal(minimize, real("--epsilon", epsilon), top)
+    goal = SelectionGoal(minimize, real("--epsilon", epsilon), top)
     chance = read_delta(real("--delta", delta))
     log, chain = read(
         order=1 if order is None else order,

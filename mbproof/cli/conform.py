@@ -25,7 +25,7 @@ from mbproof.errors import InputError
 if TYPE_CHECKING:
     from mbproof.conformance.subjects.in_process import Subject
     from mbproof.conformance.summary import Report
-    from mbproof.conformance.vectors.cases import Case
+    from mbproof.conformance.vectors.cases import VectorCase
     from mbproof.model import Model
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -147,7 +147,9 @@ def _subject(options: dict[str, Any]) -> "Subject":
     return Results(results)
 
 
-def _unjudged(report: "Report", answered: Sequence[str], chosen: Sequence["Case"]) -> list[str]:
+def _unjudged(
+    report: "Report", answered: Sequence[str], chosen: Sequence["VectorCase"]
+) -> list[str]:
     """A note on the results in a file that the run passed over."""
     left = set(answered) - {result.case.id for result in report.results}
     notes = []
@@ -162,7 +164,7 @@ def _unjudged(report: "Report", answered: Sequence[str], chosen: Sequence["Case"
     return notes
 
 
-def _reproduction(case: "Case") -> str:
+def _reproduction(case: "VectorCase") -> str:
     context = click.get_current_context()
     words, positional = ["mbproof", "conform"], []
     for parameter in context.command.params:

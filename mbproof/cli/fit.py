@@ -42,7 +42,7 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
     """
     from mbproof.files.columns import listed
     from mbproof.inference.comparison import compare_codes
-    from mbproof.inference.decision import Goal
+    from mbproof.inference.decision import SelectionGoal
     from mbproof.inference.fitting import fitted_model
 
     log, chain = read(for_model=True, order=order)
@@ -51,7 +51,9 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
             f"the log has the arms {listed(list(log.arms))}; fit one with --only NAME, or pool a "
             "long table's with --arm none --trajectory COLUMN"
         )
-    (arm,) = compare_codes(log.arms, chain, _DELTA, Goal(), raise_order=False, place=log.place).arms
+    (arm,) = compare_codes(
+        log.arms, chain, _DELTA, SelectionGoal(), raise_order=False, place=log.place
+    ).arms
     counts = arm.interval.counts
     model = fitted_model(chain, counts)
     steps = ", ".join(

@@ -14,7 +14,7 @@ from mbproof.cli.options import Command, decorate
 from mbproof.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from mbproof.files.logs import Log, Reading
+    from mbproof.files.logs import LogOptions, StateLog
     from mbproof.files.text import Source
     from mbproof.inference.chain import UnknownChain
     from mbproof.model import Model
@@ -59,11 +59,11 @@ def log_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(path: str, allowed: str | None, **given: Any) -> Any:
-        from mbproof.files.logs import Reading
+        from mbproof.files.logs import LogOptions
         from mbproof.files.text import split_sheet
 
-        names = [item.name for item in fields(Reading) if item.name in given]
-        reading = Reading(**{name: given.pop(name) for name in names})
+        names = [item.name for item in fields(LogOptions) if item.name in given]
+        reading = LogOptions(**{name: given.pop(name) for name in names})
         log = split_sheet(path)[0]
         for output in (value for value in given.values() if isinstance(value, Path)):
             if output.is_file() and log.exists() and output.samefile(log):
@@ -74,8 +74,8 @@ def log_options(command: Command) -> Command:
 
 
 def _read(
-    path: str, reading: "Reading", allowed: str | None, for_model: bool = False, **assumed: Any
-) -> tuple["Log", "UnknownChain"]:
+    path: str, reading: "LogOptions", allowed: str | None, for_model: bool = False, **assumed: Any
+) -> tuple["StateLog", "UnknownChain"]:
     """The log, and what is known of its chains. `assumed` are options of `UnknownChain`."""
     from mbproof.files.logs import MAX_BYTES, read_log
     from mbproof.files.text import Source
@@ -111,15 +111,15 @@ def _reward(state: str, text: str) -> Fraction | float:
     return reward if isinstance(reward, Fraction) else to_float(reward)
 
 
-def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
+def _log_of_trace(source: "Source", reading: "LogOptions") -> "StateLog":
     from mbproof.bandit.live.headers import ChainHeader, trajectories
     from mbproof.bandit.live.trace import parse_trace
-    from mbproof.files.logs import Log, Reading, chosen_arms
+    from mbproof.files.logs import LogOptions, StateLog, chosen_arms
     from mbproof.files.logs.states import MAX_STATES
 
     if b'"format"' not in source.read(2**16).partition(b"\n")[0]:
         raise InputError(f"{source.name} holds JSON, but no trace; save the log as CSV")
-    if replace(reading, only=None, rested=False) != Reading():
+    if replace(reading, only=None, rested=False) != LogOptions():
         raise InputError(f"{source.name} is a trace, which needs no options on columns or times")
     trace = parse_trace(source)
     header, names = trace.header, chosen_arms([*map(str, range(trace.header.arms))], reading.only)
@@ -137,7 +137,9 @@ def _log_of_trace(source: "Source", reading: "Reading") -> "Log":
     moves = "only when it is pulled" if rested else "while others are pulled"
     read = f"Read a trace of {len(trace.arms):,} pulls. An arm moves {moves}."
     arms = {name: codes[int(name)] for name in names}
-    return Log(arms, rewards, [read, *remarks], lambda arm, at: f"pull {times[int(arm)][at]:,}")
+    return StateLog(
+        arms, rewards, [read, *remarks], lambda arm, at: f"pull {times[int(arm)][at]:,}"
+    )
 
 
 def _states_of_trace(model: "Model") -> tuple[dict[str, str], list[str]]:

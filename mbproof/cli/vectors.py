@@ -11,7 +11,7 @@ from mbproof.cli.terminal import print_json, progress, say
 from mbproof.errors import InputError
 
 if TYPE_CHECKING:
-    from mbproof.conformance.vectors.cases import Case
+    from mbproof.conformance.vectors.cases import VectorCase
     from mbproof.model import Model
 
 LEVEL = click.Choice(["ordinary", "extreme", "invalid", "all"])
@@ -34,7 +34,7 @@ def declared(conventions: Iterable[str]) -> dict[str, str]:
     return {name.strip().replace("-", "_"): value.strip() for name, _, value in pairs}
 
 
-def all_cases(model: "Model | None", iid: bool, **needed: Any) -> "Sequence[Case]":
+def all_cases(model: "Model | None", iid: bool, **needed: Any) -> "Sequence[VectorCase]":
     """The built-in cases, or those for `model`, of which only what is `needed` is computed."""
     if model is None:
         from mbproof.conformance.vectors.document import builtin_vectors
@@ -48,7 +48,7 @@ def all_cases(model: "Model | None", iid: bool, **needed: Any) -> "Sequence[Case
         return cases_for(model, progress=advance, **needed)
 
 
-def _recomputed() -> "Sequence[Case]":
+def _recomputed() -> "Sequence[VectorCase]":
     from mbproof.conformance.vectors.generate import builtin_cases
 
     with progress("Computing the vectors") as advance:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from mbproof.conformance.interface import Conventions
 from mbproof.conformance.subjects.replies import Reply
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.report.numbers import number_text
-from mbproof.verify.compare import Comparison, Tolerance, compare_values
+from mbproof.verify.compare import Tolerance, ValueComparison, compare_values
 
 
 class Status(StrEnum):
@@ -24,7 +24,7 @@ class CaseResult(NamedTuple):
     `value` is the subject's result, with arms from 0, and `error` its worst relative error.
     """
 
-    case: Case
+    case: VectorCase
     status: Status
     finding: str = ""
     detail: str = ""
@@ -37,7 +37,9 @@ class CaseResult(NamedTuple):
         return f"{self.finding}: {self.detail}"
 
 
-def judge(case: Case, reply: Reply, conventions: Conventions, rtol: float = 0.0) -> CaseResult:
+def judge(
+    case: VectorCase, reply: Reply, conventions: Conventions, rtol: float = 0.0
+) -> CaseResult:
     """`rtol` is an accuracy that the subject settles for, if looser than the case's own."""
     result = _judge(case, reply, conventions, rtol)
     if reply.printed:
@@ -48,7 +50,7 @@ def judge(case: Case, reply: Reply, conventions: Conventions, rtol: float = 0.0)
     return result
 
 
-def _judge(case: Case, reply: Reply, conventions: Conventions, rtol: float) -> CaseResult:
+def _judge(case: VectorCase, reply: Reply, conventions: Conventions, rtol: float) -> CaseResult:
     unreached = reply.in_make and case.method != "make"
     if reply.kind == "unsupported" or (unreached and case.check == "refused"):
         return CaseResult(case, Status.NOT_COVERED)
@@ -71,7 +73,7 @@ def _judge(case: Case, reply: Reply, conventions: Conventions, rtol: float) -> C
     return _judge_value(case, reply.value, rtol)
 
 
-def _judge_absence(case: Case, conventions: Conventions) -> CaseResult:
+def _judge_absence(case: VectorCase, conventions: Conventions) -> CaseResult:
     """JSON writers lose NaN and both infinities alike, so only the user can say which was meant."""
     if case.expected not in (math.inf, -math.inf):
         detail = (
@@ -88,7 +90,7 @@ def _judge_absence(case: Case, conventions: Conventions) -> CaseResult:
     return CaseResult(case, Status.FAILED, "infinity lost in JSON", detail)
 
 
-def _judge_decision(case: Case, value: Any, first_arm: int) -> CaseResult:
+def _judge_decision(case: VectorCase, value: Any, first_arm: int) -> CaseResult:
     arm = value - first_arm if isinstance(value, float) else value
     if not isinstance(arm, bool) and arm in case.expected:
         return CaseResult(case, Status.PASSED, value=arm)
@@ -102,7 +104,7 @@ def _judge_decision(case: Case, value: Any, first_arm: int) -> CaseResult:
     return CaseResult(case, Status.FAILED, "wrong decision", detail, arm)
 
 
-def _judge_value(case: Case, value: Any, rtol: float) -> CaseResult:
+def _judge_value(case: VectorCase, value: Any, rtol: float) -> CaseResult:
     if case.method == "transition":
         value = _in_rows(value, len(case.model.f))
     comparison = compare(case, value, case.expected, rtol)
@@ -130,6 +132,6 @@ def _in_rows(value: Any, size: int) -> Any:
     return value
 
 
-def compare(case: Case, value: Any, expected: Any, rtol: float = 0.0) -> Comparison:
+def compare(case: VectorCase, value: Any, expected: Any, rtol: float = 0.0) -> ValueComparison:
     tolerance = Tolerance(max(case.relative, rtol), case.absolute)
     return compare_values(value, expected, tolerance, up_to_scale=case.check == "up_to_scale")

@@ -10,7 +10,7 @@ from mbproof.conformance.interface import Conventions, method_names, resolve_con
 from mbproof.conformance.judge import CaseResult, Status, judge
 from mbproof.conformance.subjects.in_process import Subject
 from mbproof.conformance.summary import Report, by_method
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
 from mbproof.files.text import read_text
 from mbproof.progress import Progress
@@ -56,7 +56,7 @@ class Runner:
         self._expected = dict.fromkeys(settings.expected_failures)
         self._wildcards = [pattern for pattern in self._expected if "*" in pattern]
 
-    def run(self, case: Case) -> CaseResult:
+    def run(self, case: VectorCase) -> CaseResult:
         method, settings = case.method, self._settings
         if method in self._given_up:
             return CaseResult(case, Status.NOT_COVERED, "not run", "it hung or died too often")
@@ -73,7 +73,7 @@ class Runner:
             return result._replace(status=Status.EXPECTED_FAILURE)
         return result
 
-    def excuses(self, case: Case) -> list[str]:
+    def excuses(self, case: VectorCase) -> list[str]:
         """The entries of the expected failures that cover this case."""
         exact = [key for key in (case.id, case.method) if key in self._expected]
         return exact + [pattern for pattern in self._wildcards if case.matches(pattern)]
@@ -81,7 +81,7 @@ class Runner:
 
 def run_cases(
     subject: Subject,
-    cases: Sequence[Case],
+    cases: Sequence[VectorCase],
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -125,7 +125,9 @@ def diagnosis_of(
 
 
 def coverage_problems(
-    cases: Sequence[Case], result_of: Callable[[Case], CaseResult], required: Iterable[str]
+    cases: Sequence[VectorCase],
+    result_of: Callable[[VectorCase], CaseResult],
+    required: Iterable[str],
 ) -> list[str]:
     """Asks for no more results than it needs."""
     problems = []

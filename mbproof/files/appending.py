@@ -89,7 +89,7 @@ class Appender:
     def __init__(self, path: str | Path, position: Position | None = None) -> None:
         self.path = os.path.realpath(path)
         self._locked: _LockedFile | None = None
-        self._mended = position is None
+        self._ends_cleanly = position is None
         if position is None:
             position = self._create()
         self._device, self._inode, self._size, self._torn = position
@@ -131,8 +131,8 @@ class Appender:
         """Write the line. After an interrupt, `was_written` tells whether it was written."""
         locked = self.claim()
         with locked.mutex:
-            if self._require_same_file() != self._size or not self._mended:
-                self._mend(locked)
+            if self._require_same_file() != self._size or not self._ends_cleanly:
+                self._repair(locked)
             file = locked.file.fileno()
             self._start = self._size
             self._torn = rest = line
@@ -146,7 +146,7 @@ class Appender:
 
     def was_written(self, line: bytes) -> bool:
         """Whether this line, given to an `append` that was cut short, is in the file."""
-        self._mended = False
+        self._ends_cleanly = False
         if self._torn != line or self._locked is None or self._locked.file.closed:
             return False
         with self._locked.mutex:
@@ -185,7 +185,7 @@ class Appender:
             self._locked = None
             raise self._changed("was edited, or continued by another run")
 
-    def _mend(self, locked: _LockedFile) -> None:
+    def _repair(self, locked: _LockedFile) -> None:
         """Drop an unfinished last line, and end the last whole one."""
         self._require_unchanged(locked)
         locked.file.truncate(self._size)
@@ -194,7 +194,7 @@ class Appender:
             if locked.file.read(1) != b"\n":
                 self._torn = b"\n"
                 self._size += locked.file.write(b"\n")
-        self._mended = True
+        self._ends_cleanly = True
 
     def _changed(self, how: str) -> InputError:
         return InputError(

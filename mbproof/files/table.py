@@ -42,7 +42,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Table:
+class RecordTable:
     """Records of equal length. `rows[i]` is on line `lines[i]`; `notes` stood below them."""
 
     name: str
@@ -66,7 +66,7 @@ def read_layout(source: SourceLike, is_heading: RowTest | None = None) -> Layout
 
 def read_table(
     source: SourceLike, is_heading: RowTest | None = None, is_record: RowTest | None = None
-) -> Table:
+) -> RecordTable:
     """The records of a file or of standard input ("-"), without titles, units, totals and notes.
 
     The heading is the first row that `is_heading` accepts, or else the row of words above the
@@ -79,7 +79,7 @@ def read_table(
 
 def table_of(
     cells: Cells, name: str, is_heading: RowTest | None = None, is_record: RowTest | None = None
-) -> Table:
+) -> RecordTable:
     """As `read_table`, for cells that are at hand."""
     layout, start = _layout(cells, is_heading, is_record)
     return records_of(cells, name, layout, start, is_record)
@@ -87,14 +87,14 @@ def table_of(
 
 def records_of(
     cells: Cells, name: str, layout: Layout, start: int = 0, is_record: RowTest | None = None
-) -> Table:
+) -> RecordTable:
     """The rows from `start` on, of a table whose layout is known."""
     rows, end = cells.rows, len(cells.rows)
     while end > start and (
         not is_record(rows[end - 1]) if is_record else is_note(rows[end - 1], layout)
     ):
         end -= 1
-    table = Table(name, layout.heading, rows[start:end], cells.lines[start:end], rows[end:])
+    table = RecordTable(name, layout.heading, rows[start:end], cells.lines[start:end], rows[end:])
     for record, row in enumerate(table.rows):
         if any(row[layout.width :]):
             raise InputError(

@@ -20,7 +20,7 @@ _MAX_WINDOWS = 2**22  # cells in the table that tests the order
 _CELLS_AT_ONCE = 2**16
 
 
-class Bounds(NamedTuple):
+class MeanBounds(NamedTuple):
     """Arrays with one entry for each count table. An empty interval is given as all rewards."""
 
     lower: Floats
@@ -109,7 +109,7 @@ class UnknownChain:
     def context_name(self, context: int) -> str:
         return " → ".join(str(self.states[x]) for x in self.contexts[context])
 
-    def bounds(self, counts: ArrayLike, delta: float) -> Bounds:
+    def bounds(self, counts: ArrayLike, delta: float) -> MeanBounds:
         """The interval of each table in an array of shape (..., contexts, states).
 
         Nothing is validated. Each table gets the ends that it would get alone.
@@ -127,7 +127,7 @@ class UnknownChain:
             is_empty = unit[0] > unit[1]
             unit[:2, is_empty] = [[0], [1]]
             lower, upper, estimate = self._in_reward_units(unit).reshape(3, *shape)
-        return Bounds(lower, upper, estimate, is_empty.reshape(shape))
+        return MeanBounds(lower, upper, estimate, is_empty.reshape(shape))
 
     def _in_reward_units(self, unit: Floats) -> Floats:
         """Lower ends, upper ends and estimates from [0, 1], with the ends rounded outward."""

@@ -24,7 +24,7 @@ class Decision(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class SelectionGoal:
     """`top` arms, none of which is worse than any other arm by more than `epsilon`."""
 
     minimize: bool = False

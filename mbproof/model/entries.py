@@ -61,8 +61,10 @@ def labelled_rows(matrix: Any, transposed: bool | None) -> tuple[Any, Sequence[s
         return rows, None
     heading = [*map(str, matrix.columns)]
     labels = [*map(str, getattr(matrix, "index", heading))]
-    if transposed is not False and (doubt := _doubt_about_frame(heading, labels, rows)):
-        raise InputError(f"the data frame {doubt}; or, if it is the matrix, give transpose=False")
+    if transposed is not False and (ambiguity := _why_ambiguous(heading, labels, rows)):
+        raise InputError(
+            f"the data frame {ambiguity}; or, if it is the matrix, give transpose=False"
+        )
     order = column_order(heading, labels)
     axes = (str(getattr(getattr(matrix, axis, None), "name", "")) for axis in ("columns", "index"))
     if transposed is None and (comes_first(*axes) or comes_first(heading[order[0]], labels[0])):
@@ -73,7 +75,7 @@ def labelled_rows(matrix: Any, transposed: bool | None) -> tuple[Any, Sequence[s
     return rows[:, order], state_names([heading[y] for y in order], labels)
 
 
-def _doubt_about_frame(heading: list[str], labels: list[str], rows: Any) -> str | None:
+def _why_ambiguous(heading: list[str], labels: list[str], rows: Any) -> str | None:
     if len(rows) <= 4 and not {*heading} & {*labels}:
         cells = Cells([heading, *([*map(str, row)] for row in rows)], range(len(rows) + 1))
         listed = find_transitions(cells, lambda cell: cell[:1].isalpha())

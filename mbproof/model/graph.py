@@ -12,7 +12,7 @@ Support = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Condition:
+class GeneratorCondition:
     """One generator condition; `witness` says why it fails, and is None where it holds."""
 
     label: str
@@ -66,7 +66,7 @@ def require_irreducible(support: Support, states: Sequence[str]) -> None:
 
 def end_conditions(
     support: Support, states: Sequence[str], end: Sequence[int], labels: str, reward: str
-) -> tuple[Condition, Condition]:
+) -> tuple[GeneratorCondition, GeneratorCondition]:
     """The two conditions on `end`, the states of the greatest or of the least reward."""
     states = [state_label(states, state) for state in range(len(states))]
     stranded = ~np.asarray(support[:, end].any(axis=1))
@@ -76,12 +76,12 @@ def end_conditions(
         f"no transition to a state of {reward} reward"
     )
     return (
-        Condition(
+        GeneratorCondition(
             labels[0],
             f"P restricted to the states of {reward} reward is irreducible",
             _missing_path(support[np.ix_(end, end)], [states[x] for x in end], reward),
         ),
-        Condition(
+        GeneratorCondition(
             labels[1],
             f"every other state steps to a state of {reward} reward",
             witness if stranded.any() else None,

@@ -82,8 +82,8 @@ def load(
         typed = _typed(contents.pop("P"))
         contents = typed | contents
     rows = contents["P"]
-    if contents.get("doubt") and transpose is not False:
-        raise InputError(f"{contents['doubt']}; or, to read it as it stands, add --by-rows")
+    if contents.get("ambiguity") and transpose is not False:
+        raise InputError(f"{contents['ambiguity']}; or, to read it as it stands, add --by-rows")
     if normalize and transpose is None:
         if contents.get("by_columns"):
             raise InputError(

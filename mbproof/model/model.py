@@ -277,7 +277,7 @@ class Model(Described):
         return tuple(x for x, reward in enumerate(self.exact_f) if reward == self.exact_f[state])
 
     @cached_property
-    def conditions(self) -> tuple[graph.Condition, ...]:
+    def conditions(self) -> tuple[graph.GeneratorCondition, ...]:
         """The paper's generator conditions (a) to (d), each with a witness where it fails.
 
         Examples
@@ -291,7 +291,7 @@ class Model(Described):
         )
 
     @property
-    def failed_conditions(self) -> tuple[graph.Condition, ...]:
+    def failed_conditions(self) -> tuple[graph.GeneratorCondition, ...]:
         """Those of `conditions` that do not hold.
 
         Examples

@@ -31,7 +31,7 @@ class Tangent(NamedTuple):
         return other.log_perron - self.log_perron - self.mean * (other.theta - self.theta)
 
 
-class Means:
+class Tangents:
     """Tangents of A that resolve differences in the mean as small as `gap`. See `resolving`."""
 
     def __init__(self, chain: Chain, gap: float) -> None:
@@ -65,12 +65,12 @@ class Means:
 
 
 @contextmanager
-def resolving(chain: Chain, gap: float) -> Iterator[Means]:
-    """`Means`, and a decimal context with the digits to work with them."""
+def resolving(chain: Chain, gap: float) -> Iterator[Tangents]:
+    """`Tangents`, and a decimal context with the digits to work with them."""
     what = "floats cannot resolve these means; products in one longer elimination"
     require_at_most(what, chain.elimination_work, MAX_WORK, "merge states")
     with localcontext(decimals.context(20)) as context:
-        means = Means(chain, gap)
+        means = Tangents(chain, gap)
         context.prec = 40 - means.accuracy.adjusted()
         yield means
 

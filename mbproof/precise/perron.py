@@ -78,15 +78,15 @@ class _Pinned:
                 residual = shift - self.corner - (self.row * right)[0, 0]
                 # Rounding the shift moves ψ by its slope, which at a good pin is at most the size.
                 noise = residual.rad() + len(self.negated) * shift * power_of_two(-bits)
-                settled = abs(residual.mid()) <= 16 * noise
-                if settled and bits == full:
+                converged = abs(residual.mid()) <= 16 * noise
+                if converged and bits == full:
                     return around(shift, residual)
-                if not settled:
+                if not converged:
                     left = self.row * green
                     slope = 1 + (left * right)[0, 0]
                     bend = (left * (green * right))[0, 0]
                     shift = (shift - residual.mid() / (slope + residual * bend / slope).mid()).mid()
-                if settled or abs(residual) < shift * power_of_two(-bits // 4):
+                if converged or abs(residual) < shift * power_of_two(-bits // 4):
                     bits = min(full, 3 * bits)
         raise TooCoarse
 

@@ -52,7 +52,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ValueComparison:
     """The entry that uses the most of its allowance; `excess` is its error over that allowance.
 
     `error` is its relative error (absolute where the true value is 0). `fault` names a difference
@@ -79,7 +79,7 @@ class Comparison:
 
 def compare_values(
     actual: object, expected: object, tolerance: Tolerance, *, up_to_scale: bool = False
-) -> Comparison:
+) -> ValueComparison:
     """Compare numbers, vectors, matrices or records entry by entry, whatever library made them.
 
     Infinities must match and NaN never does. A float may underflow or overflow where the true value
@@ -111,12 +111,12 @@ def compare_values(
         value = values[index]
         shown = repr(theirs[path])[:60] if value is None else number_text(value, digits)
         size = mpmath.inf if fault else FLOAT_ACCURACY.rounded(error)
-        return Comparison(excess, size, shown, number_text(truths[index], digits), path, fault)
+        return ValueComparison(excess, size, shown, number_text(truths[index], digits), path, fault)
 
 
 def compare_families(
     subject: object, reference: object, calls: Iterable[Call], tolerance: Tolerance
-) -> tuple[Comparison, ...]:
+) -> tuple[ValueComparison, ...]:
     """One comparison for each call. An exception in the subject is a failed comparison."""
     comparisons = []
     for call in calls:
@@ -131,7 +131,7 @@ def compare_families(
     return tuple(comparisons)
 
 
-def worst(comparisons: Iterable[Comparison]) -> Comparison:
+def worst(comparisons: Iterable[ValueComparison]) -> ValueComparison:
     """The one that uses the most of its allowance. None at all is an error, not a pass."""
     return max(comparisons, key=lambda comparison: (comparison.excess, comparison.error))
 
@@ -231,5 +231,5 @@ def _shape(places: dict[Path, Any]) -> str:
     return " × ".join(str(int(step) + 1) for step in last) + " entries" if last else "a number"
 
 
-def _fault(fault: str, actual: str, expected: str) -> Comparison:
-    return Comparison(inf, mpmath.inf, actual, expected, fault=fault)
+def _fault(fault: str, actual: str, expected: str) -> ValueComparison:
+    return ValueComparison(inf, mpmath.inf, actual, expected, fault=fault)

@@ -12,7 +12,7 @@ from mbproof.model.loading import fingerprint, title_of
 from mbproof.report.blocks import Block, Heading, Paragraph, Verbatim
 from mbproof.report.renderers.escape import Tex
 from mbproof.report.renderers.latex import latex
-from mbproof.report.renderers.tex import Part, Written, prefix_of, render, write_report
+from mbproof.report.renderers.tex import TexPart, Written, prefix_of, render, write_report
 from mbproof.verify.claims import Verification
 from mbproof.verify.details import details
 
@@ -70,7 +70,9 @@ def verification_document(found: Verification, command: str) -> dict[str, Any]:
     }
 
 
-def verification_part(found: Verification, command: str, name: str, proofs: bool = False) -> Part:
+def verification_part(
+    found: Verification, command: str, name: str, proofs: bool = False
+) -> TexPart:
     made = ", ".join(f"{library} {release}" for library, release in versions().items())
     blocks: list[Block] = [
         Paragraph(_SOURCE),
@@ -82,7 +84,7 @@ def verification_part(found: Verification, command: str, name: str, proofs: bool
     ]
     body = latex(blocks, prefix_of(name))
     ending = "\n\n" + render("verification_proofs.tex", prefix=prefix_of(name)) if proofs else ""
-    return Part(Tex(body.text + ending), body.figures)
+    return TexPart(Tex(body.text + ending), body.figures)
 
 
 def versions() -> dict[str, str]:

@@ -17,7 +17,7 @@ from mbproof.bounds.ratio.caps import ratio_caps
 from mbproof.bounds.ratio.cells import bound_by_convexity, bound_by_monotonicity, solve_point
 from mbproof.bounds.ratio.floats import logarithms
 from mbproof.bounds.ratio.overlap import bound_by_overlap
-from mbproof.bounds.ratio.scaled import Budget, HalfLine
+from mbproof.bounds.ratio.scaled import HalfLine, WorkBudget
 from mbproof.bounds.ratio.series import bound_by_series
 from mbproof.bounds.sharp import Ratio
 from tests.reference_values import REFERENCE
@@ -168,7 +168,7 @@ def test_no_theta_escapes_and_the_lower_ends_are_reached(model, thetas):
 
 def assert_cell_holds(model, sign, start, width, degree=18):
     """The bound on one cell holds for every pair of states; a search shows only the largest."""
-    line, family = HalfLine(model, sign, Budget(10**9)), PreciseFamily(model, 20)
+    line, family = HalfLine(model, sign, WorkBudget(10**9)), PreciseFamily(model, 20)
     places = [start + width * Fraction(step, 6) for step in range(7)]
     first, middle, last, limit = (solve_point(line, place) for place in (*places[::3], None))
     truths = [log_ratios(family, sign * place / line.span) for place in places]

@@ -18,7 +18,7 @@ from mbproof import (
     tail_bounds,
     tail_probability,
 )
-from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.routes.chain import TailChain
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.spectrum import absolute_gap, is_reversible, spectral_gap
 from mbproof.bounds.tail_bounds import TailBound
@@ -143,19 +143,19 @@ def test_at_and_beside_the_stationary_mean():
 def test_gaps_against_numpy(reversible, other):
     assert is_reversible(reversible)
     with ctx.workprec(300):
-        chain = Chain(reversible)
+        chain = TailChain(reversible)
         second = np.sort(np.linalg.eigvals(reversible.float_P).real)[-2]
         assert float(spectral_gap(chain.transition(), chain.stationary())) == pytest.approx(
             1 - second
         )
-        lazy = Chain(Model((np.array(other.exact_P) + np.eye(other.size, dtype=int)) / 2))
+        lazy = TailChain(Model((np.array(other.exact_P) + np.eye(other.size, dtype=int)) / 2))
         roots = np.sqrt(list(map(float, lazy.stationary())))
         norm = np.linalg.svd(roots[:, None] * lazy.model.float_P / roots)[1][1]
         assert float(absolute_gap(lazy.transition(), lazy.stationary())) == pytest.approx(1 - norm)
 
 
 def test_a_gap_below_the_floats_resolution():
-    chain = Chain(Model([["1 - 1e-30", "1e-30"], ["2e-30", "1 - 2e-30"]]))
+    chain = TailChain(Model([["1 - 1e-30", "1e-30"], ["2e-30", "1 - 2e-30"]]))
     with ctx.workprec(400):
         assert 1 - 1e-15 < spectral_gap(chain.transition(), chain.stationary()) / arb("3e-30") < 1
 
@@ -209,7 +209,9 @@ def test_planning_encloses_the_tail_at_every_n(model, share, stretch, lower):
     model = Model(model.exact_P, [f + stretch - 1 if f == most else f for f in model.exact_f])
     mean = least + (max(model.exact_f) - least) * Fraction(share, 10)
     event = Event.of(model.exact_f, 48, mean, -1 if lower else 1)
-    lows, highs = float_tails(Chain(model), event, event.top, 1e9, 1e9, lambda done, total: None)
+    lows, highs = float_tails(
+        TailChain(model), event, event.top, 1e9, 1e9, lambda done, total: None
+    )
     for n, (low, high) in enumerate(zip(lows, highs, strict=True), 1):
         assert Fraction(low) <= tail_probability(model, n, mean, lower=lower) <= Fraction(high)
         assert high - low < 1e-3

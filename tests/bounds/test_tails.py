@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mbproof import InputError, Model, PreciseFamily, load, steps_for_tail, study_tail
 from mbproof.bounds.routes import fourier as tail_fourier
-from mbproof.bounds.routes.chain import Chain
+from mbproof.bounds.routes.chain import TailChain
 from mbproof.bounds.routes.floats import float_tail
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.routes.polynomial import Paths
@@ -79,7 +79,7 @@ def test_any_model_against_enumeration(model, n, share, lower):
 @pytest.mark.parametrize("doubling", [False, True])
 @given(model=small_chains(), n=st.integers(1, 25), share=shares)
 def test_both_polynomial_routes(doubling, model, n, share):
-    mean, chain = mean_within(model, share), Chain(model)
+    mean, chain = mean_within(model, share), TailChain(model)
     event = Event.of(model.exact_f, n, mean, 1)
     lattice, start = event.on_lattice(event.top), [Fraction(1, model.size)] * model.size
     paths = Paths(chain.weights, [1] * model.size, lattice.steps, n, silent)
@@ -305,7 +305,7 @@ def test_floats_enclose_the_exact_tail(model, n, share, lower):
     exact = tail_probability(model, n, mean, lower=lower)
     event = Event.of(model.exact_f, n, mean, -1 if lower else 1)
     with ctx.workprec(128):
-        chain, lattice = Chain(model), event.on_lattice(event.top)
+        chain, lattice = TailChain(model), event.on_lattice(event.top)
         for ball in float_tail(chain.transition(), chain.start(), lattice, n, 1e10, silent):
             assert ball.contains(to_ball(exact))
             assert ball.rel_accuracy_bits() > 28 or not exact

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbproof import PreciseFamily, tail_probability
-from mbproof.bounds.ratio.scaled import Budget
+from mbproof.bounds.ratio.scaled import WorkBudget
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import ball_of
 from mbproof.verify.checker.enclosing.formulas import Bounds, Span
@@ -70,7 +70,7 @@ def test_derivatives_over_a_box(name, kind, orders, theta, reach, side):
             for x, at, far in zip(variables, point, reaches, strict=True)
         }
         term = spectral(kind, None if kind == "root" else 1, orders)(*variables)
-        bound = Bounds(model, Budget(10**5)).over(term, box)
+        bound = Bounds(model, WorkBudget(10**5)).over(term, box)
         assert holds(bound, derivative(model, kind, orders, point))
         assert bound.is_bounded or reach == math.inf
 
@@ -80,7 +80,7 @@ def test_remainders_far_out(name, sign):
     model = MODELS[name]
     family = PreciseFamily(model, 130)
     with working_bits(128), mpmath.workdps(130):
-        bounds = Bounds(model, Budget(10**5))
+        bounds = Bounds(model, WorkBudget(10**5))
         gauge, box = (
             bounds.family.gauge("root", sign),
             {T: span(*sorted((16 * sign, sign * math.inf)))},
@@ -107,7 +107,7 @@ def test_means_over_a_box_of_parameters(name):
     with working_bits(128):
         box = {T: span(0.25, 0.3125), L: span(0.75, 0.875)}
         box |= dict.fromkeys(parameters, span(0.25, 0.265625))
-        theta, rate = (Bounds(model, Budget(10**5)).over(term, box) for term in terms)
+        theta, rate = (Bounds(model, WorkBudget(10**5)).over(term, box) for term in terms)
         assert theta.is_bounded
         for a, b, value in product((0.25, 0.3125), (0.75, 0.875), (0.25, 0.265625)):
             family = PreciseFamily(model_at(model, dict.fromkeys(model.symbols, value)))
@@ -119,7 +119,7 @@ def test_means_over_a_box_of_parameters(name):
 def test_tails(sign, start):
     model = MODELS["zeros"]
     with working_bits(128):
-        tails = Bounds(model, Budget(10**5)).tails(sign)
+        tails = Bounds(model, WorkBudget(10**5)).tails(sign)
         for level in range(-1, 45):
             bound = tails.between(*map(Interval.of, (7, level, start)))
             mean = sign * (tails.least + tails.step * Fraction(level, 7))

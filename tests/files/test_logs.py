@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from mbproof.errors import InputError
-from mbproof.files.logs import Reading, read_log
+from mbproof.files.logs import LogOptions, read_log
 from mbproof.files.text import Source
 
 A, B = "1100111010001101", "0010001110010011"
@@ -24,7 +24,7 @@ def read(tmp_path):
         path = tmp_path / "log.csv"
         text = content if isinstance(content, str | bytes) else "\n".join(content) + "\n"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_log(Source(path), Reading(**options))
+        return read_log(Source(path), LogOptions(**options))
 
     return read
 
@@ -144,7 +144,7 @@ def test_a_workbook_with_dates(tmp_path):
     for row in [["Channels"], [], ["time", "a", "b"], *zip(hours(), map(int, A), B, strict=True)]:
         book.active.append(row)
     book.save(tmp_path / "log.xlsx")
-    assert paths(read_log(Source(tmp_path / "log.xlsx"), Reading())) == BOTH
+    assert paths(read_log(Source(tmp_path / "log.xlsx"), LogOptions())) == BOTH
 
 
 TIMES = [

@@ -233,7 +233,7 @@ def test_rounded_columns_are_read_once_transposed(read):
         (",a,b,Razem\na,9,1,10\nb,3,7,10\nRazem,12,8,20", (9, 1, 10)),
     ],
 )
-def test_doubtful_counts_open_once_said_to_be_by_rows(text, first_row, read):
+def test_ambiguous_counts_open_once_said_to_be_by_rows(text, first_row, read):
     with pytest.raises(InputError, match="--by-rows"):
         read(text, normalize=True)
     expected = tuple(Fraction(count, sum(first_row)) for count in first_row)

@@ -16,7 +16,7 @@ from mbproof import InputError, compare_arms, mean_interval
 from mbproof.inference.assumptions import examine, log_evidence
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison import compare_codes
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 from mbproof.report.renderers.latex import latex
 from mbproof.report.renderers.terminal import plain
 from tests.inference import references as ref
@@ -66,7 +66,7 @@ def test_the_decision_is_settled_exactly_when_some_choice_is_sure(data, arms, mi
         leads = (upper[a] - lower[b] if minimize else upper[b] - lower[a] for a, b in pairs)
         return max(leads) < epsilon
 
-    decision = Goal(minimize, epsilon, top).decide(lower, upper, estimate)
+    decision = SelectionGoal(minimize, epsilon, top).decide(lower, upper, estimate)
     chosen = np.flatnonzero(decision.chosen)
     assert len(chosen) == top and decision.leader in chosen and decision.rival not in chosen
     assert decision.is_settled == any(map(is_sure, itertools.combinations(range(arms), top)))
@@ -75,7 +75,7 @@ def test_the_decision_is_settled_exactly_when_some_choice_is_sure(data, arms, mi
 
 def test_many_decisions_at_once_pull_the_arm_that_is_most_in_the_way():
     lower, upper = np.array([[[0, 5, 2], [0, 3, 4]], [[1, 7, 6], [1, 9, 6]]], float)
-    decision = Goal().decide(lower, upper, (lower + upper) / 2)
+    decision = SelectionGoal().decide(lower, upper, (lower + upper) / 2)
     assert np.array(decision[2:]).tolist() == [[1, 1], [2, 2], [2, 1]]
 
 
@@ -191,7 +191,9 @@ def test_a_drifting_arm_gets_no_answer_and_the_place_is_named():
     assert abs(int(place[1].replace(",", "")) - 7000) < 150
     parts = compare_arms({"b": [channel(0.5, 3000), channel(0.5, 3000, 2), drifting[6000:]]}, F)
     assert parts.arms[0].drifts_from.endswith("of trajectory 2")
-    named = compare_codes({"b": drifting}, UnknownChain(F), 0.05, Goal(), place=lambda a, i: "May")
+    named = compare_codes(
+        {"b": drifting}, UnknownChain(F), 0.05, SelectionGoal(), place=lambda a, i: "May"
+    )
     assert named.to_dict()["arms"][0]["drifts_from"] == "May"
     daily = pd.Series(drifting, pd.date_range("1990-05-01", periods=len(drifting)))
     assert re.fullmatch(r"2009-\d\d-\d\d", compare_arms({"b": daily[::-1]}, F).arms[0].drifts_from)
@@ -280,4 +282,4 @@ def test_bad_input_names_its_cause(arms, options, message):
 
 def test_codes_outside_the_states_are_refused():
     with pytest.raises(InputError, match="indices of states"):
-        compare_codes({"a": np.array([0, 256])}, UnknownChain(F), 0.05, Goal())
+        compare_codes({"a": np.array([0, 256])}, UnknownChain(F), 0.05, SelectionGoal())

@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from mbproof.numeric.chain import Chain
-from mbproof.numeric.decimal_means import Means, Tangent, find_zero, resolving
+from mbproof.numeric.decimal_means import Tangent, Tangents, find_zero, resolving
 from mbproof.numeric.kernels.layout import BOTTOM, TOP, Floats
 
 
@@ -39,7 +39,7 @@ def decimal_ratios(
 
 
 class _Rival:
-    def __init__(self, means: Means, best: Tangent, arm: Tangent) -> None:
+    def __init__(self, means: Tangents, best: Tangent, arm: Tangent) -> None:
         self.means, self.best, self.arm = means, best, arm
         # By pooled θ: the level, D(a‖m) and D(b‖m). Earlier searches narrow the later ones.
         self.known = {

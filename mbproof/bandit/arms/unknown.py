@@ -13,7 +13,7 @@ import numpy as np
 from mbproof.bandit.compiling import Integers, Memory, Record, Records, helper, inlined
 from mbproof.bandit.loop import Part
 from mbproof.inference.chain import UnknownChain
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 
 _ARM = np.dtype(
     [
@@ -86,7 +86,7 @@ class Unknown(Part):
 
     chain: UnknownChain
     arms: int
-    goal: Goal
+    goal: SelectionGoal
     rested: bool = True
     step = staticmethod(_count)
 

@@ -13,7 +13,7 @@ from mbproof.bandit.rule import INTERVALS, Rule, real_number
 from mbproof.errors import InputError, quoted
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison.result import Comparison
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 
 
 class BestArm(LiveRun):
@@ -70,7 +70,10 @@ class BestArm(LiveRun):
         chain = UnknownChain(
             f, allowed=allowed, order=1 if order is None else order, return_time=return_time
         )
-        rule, goal = Rule(real_number("delta", delta), INTERVALS), Goal(minimize, epsilon, top)
+        rule, goal = (
+            Rule(real_number("delta", delta), INTERVALS),
+            SelectionGoal(minimize, epsilon, top),
+        )
         self._begin(ChainHeader(chain, arms, rule, max_pulls, goal, order is None, rested), trace)
 
     def observe(self, arm: int, state: Any) -> None:

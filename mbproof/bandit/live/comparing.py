@@ -14,7 +14,7 @@ from mbproof.bandit.live.headers import ChainHeader, trajectories
 from mbproof.bandit.loop import NO_ARM, Loop, Parts
 from mbproof.bandit.sampling.blocks import Sampling
 from mbproof.bandit.stopping.intervals import Stopping
-from mbproof.inference.chain import Bounds
+from mbproof.inference.chain import MeanBounds
 from mbproof.inference.comparison import compare_codes
 from mbproof.inference.comparison.outlook import ends_of
 from mbproof.inference.comparison.result import Comparison
@@ -86,6 +86,6 @@ class Comparer(Stopping):
         if comparison.status == "undecided":
             self._has_raised_order = True
             ends = ends_of([arm.interval for arm in comparison.arms])[:, None]
-            self.act_on([loop], Bounds(*ends, np.zeros(ends.shape[1:], bool)))  # type: ignore[call-arg]
+            self.act_on([loop], MeanBounds(*ends, np.zeros(ends.shape[1:], bool)))  # type: ignore[call-arg]
         else:
             loop.run["answer"] = 0  # which only stops it: the comparison holds the answer

@@ -19,7 +19,7 @@ from mbproof.inference import decision
 from mbproof.inference.chain import MAX_STATES, UnknownChain
 from mbproof.inference.comparison.arms import json_name
 from mbproof.inference.counting import GAP, Codes
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.options import read_delta
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text, to_exact
@@ -37,7 +37,7 @@ class ChainHeader:
     arms: int
     rule: Rule
     max_pulls: int | None = None
-    goal: Goal = field(default_factory=Goal)
+    goal: SelectionGoal = field(default_factory=SelectionGoal)
     raise_order: bool = True
     rested: bool = True
     observed: ClassVar[str] = "state"
@@ -193,7 +193,7 @@ def read_header(entry: Any) -> Header | ChainHeader:
         given = {name: known[name] for name in options if known.get(name) is not None}
         rule = Rule(real_number("delta", entry["delta"]), INTERVALS)
         flags = "order" not in given, known.get("rested", True)
-        return ChainHeader(UnknownChain(f, **given), arms, rule, cap, Goal(**goal), *flags)
+        return ChainHeader(UnknownChain(f, **given), arms, rule, cap, SelectionGoal(**goal), *flags)
     chain, settings = entry["model"], entry["rule"]
     require_known(
         entry, "the header", *common, "model", "rule", *["trust_generator"][: version > 1]

@@ -19,7 +19,7 @@ from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import Real
 
 __all__ = [
-    "State",
+    "ExactState",
     "heuristic_threshold",
     "mixture_martingale",
     "mixture_penalty",
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 
-class State(NamedTuple):
+class ExactState(NamedTuple):
     """What the rule knows. Until every arm has a counted reward, it has no means and no leader.
 
     `explores` says that one of the `neglected` arms must be pulled, whatever w* is. `statistics`
@@ -55,13 +55,13 @@ def state_of(
     pulls: Sequence[int],
     totals: Sequence[Exact],
     count_first_reward: bool = False,
-) -> State:
+) -> ExactState:
     """From each arm's number of pulls and the exact sum of its counted rewards."""
     family.model.require_conditions("Track-and-Stop")
     arms = _checked_arms(len(pulls))
     counts = tuple(n if count_first_reward else max(n - 1, 0) for n in pulls)
     if 0 in counts:
-        return State(counts, explores=True)
+        return ExactState(counts, explores=True)
     explores = (2 * min(counts) + arms) ** 2 < 4 * sum(pulls)  # N < √t − K/2
     means = [family.exact_mean(to_exact(s) / n) for s, n in zip(totals, counts, strict=True)]
     leader = best_arms(means)[0]
@@ -69,7 +69,7 @@ def state_of(
         statistic(family, counts[leader], means[leader], count, mean)
         for count, mean in zip(counts, means, strict=True)
     )
-    return State(counts, explores, tuple(means), leader, tuple(statistics))
+    return ExactState(counts, explores, tuple(means), leader, tuple(statistics))
 
 
 def statistic(

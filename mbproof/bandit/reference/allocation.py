@@ -140,8 +140,10 @@ def _enclose(rivals: list[_Rival]) -> list[arb]:
     points = [rival.pooled for rival in rivals]
     level = points[0].level.mid()
     total, slope = _linearised(rivals, points, level)
-    doubt = ((1 - total) / slope).abs_upper() + max((p.level - level).abs_upper() for p in points)
-    radii = [(4 * doubt / point.level_slope).abs_upper() for point in points]
+    uncertainty = ((1 - total) / slope).abs_upper() + max(
+        (p.level - level).abs_upper() for p in points
+    )
+    radii = [(4 * uncertainty / point.level_slope).abs_upper() for point in points]
     if not all(radius.is_finite() for radius in radii):
         raise TooCoarse
     boxes = [

@@ -161,9 +161,9 @@ class Mixture:
                 continue
             middle = _middle(low, high)
             if high - low != inf and fall < steepest and not self._hides_a_leap(low, middle, high):
-                share, doubt = self._estimate(integrand, low, high, -key)
-                if doubt.mid() <= allowed + tolerance * share.mid() + doubt.rad():
-                    value, error = value + share, error + doubt.abs_upper()
+                share, uncertainty = self._estimate(integrand, low, high, -key)
+                if uncertainty.mid() <= allowed + tolerance * share.mid() + uncertainty.rad():
+                    value, error = value + share, error + uncertainty.abs_upper()
                     continue
             heapq.heappush(heap, entry(low, middle))
             heapq.heappush(heap, entry(middle, high))
@@ -182,10 +182,10 @@ class Mixture:
         coarse, fine = (sum((integrand(n) * n.mass for n in nodes), arb(0)) for nodes in rules)
         mass = self._mass(low, high)
         missed = abs(sum((node.mass for node in rules[1]), -mass))
-        doubt = abs(fine - coarse) + missed * bound / mass.abs_upper()
-        if not doubt.is_finite():
+        uncertainty = abs(fine - coarse) + missed * bound / mass.abs_upper()
+        if not uncertainty.is_finite():
             raise TooCoarse
-        return fine, doubt
+        return fine, uncertainty
 
     def _mass(self, low: Edge, high: Edge) -> arb:
         upper = arb(1) if high == inf else self._edge(high).below

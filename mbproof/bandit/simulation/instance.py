@@ -12,7 +12,7 @@ from mbproof.bandit.arms.members import Solved
 from mbproof.bandit.compiling import Floats
 from mbproof.bandit.rule import MAX_ARMS, real_number
 from mbproof.bandit.sampling.weights import new_search, track
-from mbproof.bandit.table import Table
+from mbproof.bandit.table import RateTable
 from mbproof.errors import InputError, require_at_most, whole_number
 
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
@@ -60,7 +60,7 @@ def arm_values(means: Any, thetas: Any, states: int) -> Floats:
     return np.array([real_number(f"a {name}", value) for value in given])
 
 
-def instance_of(table: Table, means: Any, thetas: Any) -> Instance:
+def instance_of(table: RateTable, means: Any, thetas: Any) -> Instance:
     """The members of the table's family with these means, or else with these θ."""
     members = table.members
     values = arm_values(means, thetas, members.model.size)
@@ -89,7 +89,7 @@ def instance_of(table: Table, means: Any, thetas: Any) -> Instance:
     return Instance(solved.transition, solved.stationary, means, thetas, weights, time)
 
 
-def _members_with_means(table: Table, heights: Floats) -> tuple[Solved, Floats]:
+def _members_with_means(table: RateTable, heights: Floats) -> tuple[Solved, Floats]:
     """With their θ: the table's if those give the means back, else the float tier's."""
     tilts, slopes = np.array([[table.conjugate(h, order) for h in heights] for order in (1, 2)])
     tilts[np.abs(tilts) < 2e-15 * slopes * heights] = 0  # the generator itself, but for rounding
@@ -100,7 +100,7 @@ def _members_with_means(table: Table, heights: Floats) -> tuple[Solved, Floats]:
     return solved, tilts
 
 
-def _allocation(table: Table, heights: Floats) -> tuple[Floats, float]:
+def _allocation(table: RateTable, heights: Floats) -> tuple[Floats, float]:
     """w* and T* by the tracking rule's own search, which a simulation compiles anyway."""
     arms, search = np.zeros(len(heights), ARM), new_search(len(heights))
     arms["mean"], arms["cell"] = heights, table.cell_of(heights)

@@ -13,14 +13,14 @@ from mbproof.bandit.simulation.instance import Instance, arm_values
 from mbproof.bandit.stopping.intervals import interval_parts
 from mbproof.errors import InputError, whole_number
 from mbproof.inference.chain import UnknownChain
-from mbproof.inference.decision import MAX_ARMS, Goal
+from mbproof.inference.decision import MAX_ARMS, SelectionGoal
 from mbproof.model import Model, model_of
 from mbproof.model.entries import as_list
 
 
 def entrant(rule: Rule, instance: Instance, f: Floats) -> tuple[Rule, Parts, float, None]:
     """As `run_race` takes it. The length is that at which the expected counts would settle it."""
-    chain, goal, arms = UnknownChain(f), Goal(), len(instance.means)
+    chain, goal, arms = UnknownChain(f), SelectionGoal(), len(instance.means)
     goal.require_arms(arms)
     flows, steps = instance.stationary[:, :, None] * instance.transitions, 64.0
     while not goal.decide(*chain.bounds(flows * steps, rule.delta / arms)[:3]).is_settled:

@@ -9,7 +9,7 @@ from mbproof.bandit.compiling import Memory, Record, Records, inlined
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
 from mbproof.bandit.sampling.blocks import Sampling
 from mbproof.inference.assumptions import split_delta
-from mbproof.inference.chain import Bounds
+from mbproof.inference.chain import MeanBounds
 
 _LOOK = np.dtype([("due", np.int64), ("separation", np.float64)])
 _FIRST_LOOK = 32  # pulls for each arm
@@ -48,7 +48,7 @@ class Stopping(Part):
         counts = np.array([loop.known[-4] for loop in loops])
         self.act_on(loops, self.known.chain.bounds(counts, self.delta))
 
-    def act_on(self, loops: Sequence[Loop], bounds: Bounds) -> None:
+    def act_on(self, loops: Sequence[Loop], bounds: MeanBounds) -> None:
         """Set each loop's answer, and start its forecasts afresh from its row of intervals."""
         goal, (lower, upper, estimate, is_empty) = self.known.goal, bounds
         decision = goal.decide(lower, upper, estimate)

@@ -5,7 +5,7 @@ from flint import arb
 
 from mbproof.bounds.enclosure import Enclosure, float_above, float_below
 from mbproof.bounds.ratio.floats import logarithms, relative_error
-from mbproof.bounds.ratio.scaled import PADDING, Budget, Floats, HalfLine, padded
+from mbproof.bounds.ratio.scaled import PADDING, Floats, HalfLine, WorkBudget, padded
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
 
@@ -18,7 +18,7 @@ def ratio_caps(model: Model) -> Floats:
     least, greatest = _log_entries(model)
     caps = _row_ratios(least, greatest)
     if model.meets_conditions and not model.is_positive:
-        lines = (HalfLine(model, sign, Budget(0)) for sign in (1, -1))
+        lines = (HalfLine(model, sign, WorkBudget(0)) for sign in (1, -1))
         caps = np.fmin(caps, np.maximum(*(_path_bound(line, least) for line in lines)))
     caps[np.isnan(caps)] = np.inf
     np.fill_diagonal(caps, 0)

@@ -11,7 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mbproof.bounds.ratio.floats import FloatMatrix
-from mbproof.bounds.ratio.scaled import BallMatrix, Floats, HalfLine, Perron, Place, ScaledMatrix
+from mbproof.bounds.ratio.scaled import (
+    BallMatrix,
+    Floats,
+    HalfLine,
+    Place,
+    RootBounds,
+    ScaledMatrix,
+)
 from mbproof.model.precision import PrecisionLimit, TooCoarse, with_enough_bits, working_bits
 
 # Up to this size every step is in balls; past it floats come first.
@@ -28,7 +35,7 @@ class Point:
 
     place: Place
     matrix: ScaledMatrix
-    perron: Perron
+    perron: RootBounds
     below: Floats
     above: Floats
 

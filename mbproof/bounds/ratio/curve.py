@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mbproof.bounds.ratio.cells import Point, solve_point
-from mbproof.bounds.ratio.scaled import Budget, HalfLine, OutOfWork
+from mbproof.bounds.ratio.scaled import HalfLine, OutOfWork, WorkBudget
 from mbproof.model import Model
 from mbproof.model.numbers import to_ball
 from mbproof.model.precision import working_bits
@@ -31,13 +31,13 @@ class RatioCurve(NamedTuple):
 def ratio_curve(model: Model, is_bounded: bool, through: Iterable[float] = ()) -> RatioCurve:
     """Follows a bounded curve until it nears its limits, and past each finite θ in `through`."""
     with working_bits(128), np.errstate(all="ignore"):
-        sides = {sign: _Side(HalfLine(model, sign, Budget(_WORK))) for sign in (-1, 1)}
+        sides = {sign: _Side(HalfLine(model, sign, WorkBudget(_WORK))) for sign in (-1, 1)}
         span = float(to_ball(sides[1].line.span))
         marks = [theta * span for theta in through if math.isfinite(theta * span)]
         inner, outer = 1.0, max([4.0, *(1.5 * abs(mark) for mark in marks)])
         with suppress(OutOfWork):
             for side in sides.values():
-                while is_bounded and outer < 2**_MAX_OCTAVES and not side.has_settled(outer):
+                while is_bounded and outer < 2**_MAX_OCTAVES and not side.has_converged(outer):
                     outer *= 1.5
                 while inner > 2**-_MAX_OCTAVES and side.at(inner) > side.at(outer) / 8 + 1e-6:
                     inner /= 2
@@ -67,6 +67,6 @@ class _Side:
         self._near = [point]
         return float(np.ptp(point.above))
 
-    def has_settled(self, t: float) -> bool:
+    def has_converged(self, t: float) -> bool:
         limit = self.at(math.inf)
         return not any(abs(self.at(near) - limit) > limit / 50 + 1e-6 for near in (t / 1.5, t))

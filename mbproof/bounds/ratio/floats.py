@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb
 
 from mbproof.bounds.enclosure import float_above, float_below
-from mbproof.bounds.ratio.scaled import Floats, HalfLine, Perron, Place, padded
+from mbproof.bounds.ratio.scaled import Floats, HalfLine, Place, RootBounds, padded
 
 # Vectors stay in [1/_RANGE, _RANGE] and roots above 1/_RANGE. Their products then exceed 1e-200,
 # and underflow, at most 1e-307·_RANGE a term, is below `_FLOOR`.
@@ -67,7 +67,7 @@ class FloatMatrix:
         system.flat[:: self._size + 1] += root
         return system
 
-    def perron(self, log_guess: Floats) -> Perron | None:
+    def perron(self, log_guess: Floats) -> RootBounds | None:
         """Power steps while they are the cheaper way, then Noda's inverse iteration."""
         vector, width, is_quick = np.exp(log_guess - log_guess.max()), np.inf, self._size > 100
         for _ in range(_MAX_ITERATIONS + self._size // 10):
@@ -80,7 +80,7 @@ class FloatMatrix:
                 return None
             last_width, width = width, greatest / least - 1
             if width < 4 * self._error:
-                return Perron(arb(least), arb(greatest), self._pin(vector, greatest, is_quick))
+                return RootBounds(arb(least), arb(greatest), self._pin(vector, greatest, is_quick))
             if self._size > 100 and width < last_width / 2:
                 self._budget.spend(30 + self._size**2 // 1000)
                 vector = image / image.max()
@@ -100,7 +100,7 @@ class FloatMatrix:
             left = _solve(self._shifted(root).T, left)
         return int(np.argmax(left * vector))
 
-    def around(self, perron: Perron) -> tuple[Floats, Floats] | None:
+    def around(self, perron: RootBounds) -> tuple[Floats, Floats] | None:
         if (above := self.above(perron.least, perron.pin)) is None:
             return None
         below = self.below(perron.greatest, perron.pin)

@@ -37,7 +37,7 @@ def padded(logs: Floats, direction: int) -> Floats:
 
 
 @dataclass
-class Budget:
+class WorkBudget:
     """Work left. It is counted from sizes and precisions alone, so results repeat."""
 
     total: int
@@ -54,7 +54,7 @@ class OutOfWork(Exception):
 
 
 @dataclass(frozen=True)
-class Perron:
+class RootBounds:
     """`least` ≤ the Perron root ≤ `greatest`; `pin` is about where π is largest."""
 
     least: arb
@@ -68,9 +68,9 @@ class ScaledMatrix(Protocol):
 
     bits: int
 
-    def perron(self, log_guess: Floats) -> Perron | None: ...
+    def perron(self, log_guess: Floats) -> RootBounds | None: ...
 
-    def around(self, perron: Perron) -> tuple[Floats, Floats] | None:
+    def around(self, perron: RootBounds) -> tuple[Floats, Floats] | None:
         """Lower and upper bounds on log v/v(pin)."""
 
     def above(self, root: arb, pin: int) -> Floats | None:
@@ -83,7 +83,7 @@ class ScaledMatrix(Protocol):
 class HalfLine:
     """One sign of θ: the model's exact numbers as balls, at each precision asked for."""
 
-    def __init__(self, model: Model, sign: int, budget: Budget) -> None:
+    def __init__(self, model: Model, sign: int, budget: WorkBudget) -> None:
         self.model, self.sign, self.budget = model, sign, budget
         f, (bottom, top) = model.exact_f, model.reward_range
         self.span = top - bottom
@@ -117,7 +117,7 @@ class BallMatrix:
         entries = [entry for row in line.entries() for entry in map(mul, row, weights)]
         self._matrix = arb_mat(size, size, entries)
 
-    def perron(self, log_guess: Floats) -> Perron | None:
+    def perron(self, log_guess: Floats) -> RootBounds | None:
         """Noda's inverse iteration; the Collatz–Wielandt quotients of its vector bound the root."""
         guess = [arb(log).exp() for log in log_guess.tolist()]
         column = (self._matrix * arb_mat(self._size, 1, guess)).mid()
@@ -136,11 +136,11 @@ class BallMatrix:
                 inverse = arb_mat(self._size, 1, [1 / entry for entry in vector])
                 left = shifted.transpose().solve(inverse, True, "approx").entries()
                 law = list(map(arb.mid, map(mul, left, vector)))
-                return Perron(least, greatest, max(range(self._size), key=law.__getitem__))
+                return RootBounds(least, greatest, max(range(self._size), key=law.__getitem__))
             column = shifted.solve(column, True, "approx")
         return None
 
-    def around(self, perron: Perron) -> tuple[Floats, Floats] | None:
+    def around(self, perron: RootBounds) -> tuple[Floats, Floats] | None:
         logs = self._pinned(perron.least.union(perron.greatest), perron.pin)
         return None if logs is None else (log_ends(logs, -1), log_ends(logs, 1))
 

@@ -18,7 +18,7 @@ from mbproof.bounds.ratio.cells import (
     solve_point,
 )
 from mbproof.bounds.ratio.overlap import bound_by_overlap
-from mbproof.bounds.ratio.scaled import Budget, Floats, HalfLine, OutOfWork, Place
+from mbproof.bounds.ratio.scaled import Floats, HalfLine, OutOfWork, Place, WorkBudget
 from mbproof.bounds.ratio.series import bound_by_series
 from mbproof.model import Model
 from mbproof.progress import Progress
@@ -41,7 +41,7 @@ class _Cell:
 class RatioSearch:
     """`lower` ≤ R ≤ `upper` at all times, and `thetas[x, y]` is a θ that gives `lower[x, y]`."""
 
-    def __init__(self, model: Model, upper: Floats, budget: Budget) -> None:
+    def __init__(self, model: Model, upper: Floats, budget: WorkBudget) -> None:
         self.upper = upper
         self.lower = np.zeros_like(upper)
         self.thetas = np.zeros_like(upper)

@@ -28,7 +28,7 @@ STATIONARY = "stationary"
 MAX_STEPS = 10**12
 
 
-class Chain:
+class TailChain:
     """`law` is None for the member's own stationary law."""
 
     def __init__(self, model: ModelLike, theta: object = 0, start: object = 0) -> None:

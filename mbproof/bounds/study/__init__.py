@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from mbproof.bounds.routes.chain import MAX_STEPS, Chain
+from mbproof.bounds.routes.chain import MAX_STEPS, TailChain
 from mbproof.bounds.routes.enclosure import MAX_DIGITS
 from mbproof.bounds.study.result import Plan, Study
 from mbproof.bounds.tail_bounds import exact_delta, tail_bounds
@@ -71,7 +71,7 @@ def study_tail(
     >>> study.plan.steps, study.plan.best_bound
     (1001, 'pointwise')
     """
-    chain, digits = Chain(model, theta, start), whole_number("digits", digits, 1, MAX_DIGITS)
+    chain, digits = TailChain(model, theta, start), whole_number("digits", digits, 1, MAX_DIGITS)
     n = None if n is None else whole_number("n", n, 1, MAX_STEPS)
     level, (least, most) = exact_level(chain.model, mean), chain.model.reward_range
     if sign_of(level - least) < 0 or sign_of(level - most) > 0:
@@ -109,7 +109,7 @@ def study_tail(
     return study
 
 
-def _plan(study: Study, chain: Chain, delta: Exact, progress: Progress | None) -> Plan:
+def _plan(study: Study, chain: TailChain, delta: Exact, progress: Progress | None) -> Plan:
     plan = Plan(delta, {key: b.steps_for(delta) for key, b in study.bounds.items() if b.applies})
     if plan.steps is None:
         return plan

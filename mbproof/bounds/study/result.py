@@ -11,7 +11,7 @@ from typing import Any
 
 import mpmath
 
-from mbproof.bounds.routes.chain import MAX_STEPS, STATIONARY, Chain
+from mbproof.bounds.routes.chain import MAX_STEPS, STATIONARY, TailChain
 from mbproof.bounds.routes.enclosure import TailEnclosure
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.tail_bounds import TailBound
@@ -121,7 +121,7 @@ class Study(Described):
         points: dict[int, Tail] = {}
         least = min([1, *(float(bound.at(last)) for bound in self._applicable)])
         if least >= MIN_DELTA:
-            chain = Chain(self.model, self.theta, self.law or STATIONARY)
+            chain = TailChain(self.model, self.theta, self.law or STATIONARY)
             event = Event.of(self.model.exact_f, last, self.mean, -1 if self.lower else 1)
             with suppress(InputError):
                 ends = float_tails(chain, event, event.tops()[-1], least, _WALK_WORK, unreported)

@@ -10,7 +10,7 @@ from mbproof.conformance.judge import CaseResult, Status, compare
 from mbproof.conformance.mistakes.bandit import BANDIT_MISTAKES, PAIRED_MISTAKES
 from mbproof.conformance.mistakes.family import FAMILY_MISTAKES
 from mbproof.conformance.mistakes.known import Mistake
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.conformance.vectors.oracle import Oracle
 from mbproof.errors import InputError
 from mbproof.model import Model
@@ -196,7 +196,7 @@ def _explains(mistake: Mistake, result: CaseResult, conventions: Conventions) ->
     return match.passed and min(float(match.error), match.excess) < result.error / 100
 
 
-def _oracle(case: Case, conventions: Conventions) -> Oracle:
+def _oracle(case: VectorCase, conventions: Conventions) -> Oracle:
     model = case.model
     return _cached_oracle(tuple(map(tuple, model.P)), tuple(model.f), tuple(conventions.items()))
 

@@ -9,14 +9,14 @@ from typing import Any, Protocol
 
 from mbproof.conformance.subjects.replies import Reply, reply_from, request_for
 from mbproof.conformance.subjects.serve import Server
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
 
 
 class Subject(Protocol):
     def conventions(self) -> object: ...
 
-    def ask(self, case: Case, first_arm: int, timeout: float) -> Reply: ...
+    def ask(self, case: VectorCase, first_arm: int, timeout: float) -> Reply: ...
 
     def close(self) -> None: ...
 
@@ -37,7 +37,7 @@ class InProcess:
     def conventions(self) -> object:
         return self._server.conventions
 
-    def ask(self, case: Case, first_arm: int, timeout: float) -> Reply:
+    def ask(self, case: VectorCase, first_arm: int, timeout: float) -> Reply:
         request = request_for(case, first_arm)
         own_copy = request | {"args": json.loads(json.dumps(request["args"]))}
         try:

@@ -24,7 +24,7 @@ from mbproof.conformance.subjects.replies import (
     request_for,
     request_line,
 )
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
 
 STARTUP_SECONDS = 120.0
@@ -80,7 +80,7 @@ class Program:
             self._greeted, self._declared = True, message.get("conventions")
         return self._declared
 
-    def ask(self, case: Case, first_arm: int, timeout: float) -> Reply:
+    def ask(self, case: VectorCase, first_arm: int, timeout: float) -> Reply:
         try:
             self.conventions()
         except InputError as error:

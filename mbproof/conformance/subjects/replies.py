@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from mbproof.conformance.interface import DECISIONS, unboxed
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.files.text import without_repeats
 
 PROTOCOL_VERSION = 1
@@ -38,7 +38,7 @@ class Reply(NamedTuple):
 UNSUPPORTED = Reply("unsupported")
 
 
-def request_for(case: Case, first_arm: int = 0) -> dict[str, Any]:
+def request_for(case: VectorCase, first_arm: int = 0) -> dict[str, Any]:
     args = case.args
     if first_arm and case.method in DECISIONS:
         args = [args[0], [[arm + first_arm, reward] for arm, reward in args[1]], *args[2:]]

@@ -7,7 +7,7 @@ from typing import Any
 
 from mbproof.conformance.interface import METHODS, unboxed
 from mbproof.conformance.subjects.replies import UNSUPPORTED, Reply, parse_json, reply_from
-from mbproof.conformance.vectors.cases import Case
+from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError, quoted
 from mbproof.files.cells import is_workbook
 from mbproof.files.table import read_table
@@ -68,7 +68,7 @@ class Results:
     def conventions(self) -> object:
         return self._conventions
 
-    def ask(self, case: Case, first_arm: int, timeout: float) -> Reply:
+    def ask(self, case: VectorCase, first_arm: int, timeout: float) -> Reply:
         return self.replies.get(case.id, UNSUPPORTED)
 
     def close(self) -> None:

@@ -24,7 +24,7 @@ class RawModel:
 
 
 @dataclass(frozen=True)
-class Case:
+class VectorCase:
     """One call and its right result.
 
     An entry may miss `expected` by `relative` times its size plus `absolute`, which is one number
@@ -73,13 +73,13 @@ class Case:
 
 
 def select(
-    cases: Sequence[Case],
+    cases: Sequence[VectorCase],
     *,
     level: str = "all",
     only: Iterable[str] | str = (),
     patterns: Iterable[str] = (),
     iid: bool = False,
-) -> list[Case]:
+) -> list[VectorCase]:
     """The cases of one level, of some methods, with some ids, or of Bernoulli arms."""
     level = one_of("level", level, [*LEVELS, "all"])
     methods, patterns = method_names(only) or METHODS, list(patterns)
@@ -104,7 +104,11 @@ def needed_methods(only: Sequence[str], ids: Sequence[str], named: Sequence[str]
 
 
 def require_known(
-    cases: Sequence[Case], patterns: Iterable[str], file: object = None, *, exact: bool = False
+    cases: Sequence[VectorCase],
+    patterns: Iterable[str],
+    file: object = None,
+    *,
+    exact: bool = False,
 ) -> None:
     """Each pattern, from `file` if one is given, must match a case; if `exact`, be its id."""
     ids = {case.id for case in cases}

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mbproof.conformance.vectors.cases import Case, RawModel
+from mbproof.conformance.vectors.cases import RawModel, VectorCase
 from mbproof.errors import InputError
 
 FORMAT = "mbproof-vectors"
@@ -17,12 +17,12 @@ BUILTIN_PATH = Path(__file__).with_name("builtin_vectors.json")
 
 
 @cache
-def builtin_vectors() -> tuple[Case, ...]:
+def builtin_vectors() -> tuple[VectorCase, ...]:
     """The cases that ship with the package, for every level and convention."""
     return tuple(_cases(json.loads(BUILTIN_PATH.read_bytes())))
 
 
-def read_vectors(path: str | Path) -> list[Case]:
+def read_vectors(path: str | Path) -> list[VectorCase]:
     from jsonschema import Draft202012Validator
 
     from mbproof.errors import quoted
@@ -61,14 +61,14 @@ def _size(value: Any) -> int:
     return sum(map(_size, value)) if isinstance(value, list) else 1
 
 
-def _cases(document: dict[str, Any]) -> list[Case]:
+def _cases(document: dict[str, Any]) -> list[VectorCase]:
     models = {name: RawModel(name, m["P"], m["f"]) for name, m in document["models"].items()}
     cases = []
     for entry in document["cases"]:
         tolerance, expected = entry.get("tolerance", {}), entry.get("expected")
         absolute = tolerance.get("absolute", 0.0)
         cases.append(
-            Case(
+            VectorCase(
                 entry["id"],
                 entry["level"],
                 entry["method"],
@@ -92,7 +92,7 @@ def strict(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def case_entry(case: Case) -> dict[str, Any]:
+def case_entry(case: VectorCase) -> dict[str, Any]:
     entry = {"id": case.id, "level": case.level, "method": case.method, "model": case.model.name}
     rest: dict[str, Any] = {"flags": case.flags, "check": case.check}
     if case.when:
@@ -104,7 +104,7 @@ def case_entry(case: Case) -> dict[str, Any]:
     return entry | rest | {"args": case.args}
 
 
-def vectors_text(cases: Sequence[Case]) -> str:
+def vectors_text(cases: Sequence[VectorCase]) -> str:
     """One JSON document, with a model or a case on each line."""
     models = {case.model.name: {"P": case.model.P, "f": case.model.f} for case in cases}
 

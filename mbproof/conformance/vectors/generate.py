@@ -18,7 +18,7 @@ from mbproof.conformance.interface import (
 from mbproof.conformance.judge import compare
 from mbproof.conformance.mistakes.diagnosis import MISTAKES
 from mbproof.conformance.vectors import catalogue
-from mbproof.conformance.vectors.cases import Case, Kind, RawModel
+from mbproof.conformance.vectors.cases import Kind, RawModel, VectorCase
 from mbproof.conformance.vectors.catalogue import Question
 from mbproof.conformance.vectors.oracle import Oracle, precise_value
 from mbproof.errors import require_at_most
@@ -56,7 +56,7 @@ def cases_for(
     only: Iterable[str] | str = (),
     conventions: Conventions | None = None,
     progress: Progress | None = None,
-) -> list[Case]:
+) -> list[VectorCase]:
     """The cases for one model; only those of the level, methods and conventions given."""
     model = model_of(model)
     require_at_most("states in vectors", model.size, MAX_STATES, "test on a smaller model")
@@ -72,7 +72,7 @@ def cases_for(
     return _answered(plan, progress)
 
 
-def builtin_cases(progress: Progress | None = None) -> list[Case]:
+def builtin_cases(progress: Progress | None = None) -> list[VectorCase]:
     """The cases that ship with the package, made afresh."""
     plan = [
         (model, question)
@@ -80,7 +80,9 @@ def builtin_cases(progress: Progress | None = None) -> list[Case]:
         for question in _questions(model, parts.split(), flags)
     ]
     refusals = [
-        Case(f"make/{model.name}", "invalid", "make", model, [], "refused", flags=(model.name,))
+        VectorCase(
+            f"make/{model.name}", "invalid", "make", model, [], "refused", flags=(model.name,)
+        )
         for model in catalogue.INVALID_MODELS
     ]
     return _answered(plan, progress) + refusals
@@ -140,7 +142,7 @@ def _constant(model: Model) -> float:
     return _rounded_up(constant_bound(model))
 
 
-def _answered(plan: Plan, progress: Progress | None) -> list[Case]:
+def _answered(plan: Plan, progress: Progress | None) -> list[VectorCase]:
     raw_models = {model.name: catalogue.raw_model(model) for model in dict(plan)}
     # A large model's family keeps few solves, so all methods at one argument go together.
     order = sorted(range(len(plan)), key=lambda i: (plan[i][0].name, str(plan[i][1].args[:1])))
@@ -150,17 +152,17 @@ def _answered(plan: Plan, progress: Progress | None) -> list[Case]:
         made[index] = _case(model, raw_models[model.name], question)
         if progress:
             progress(done, len(plan))
-    cases: dict[str, Case] = {}
+    cases: dict[str, VectorCase] = {}
     for _, case in sorted(made.items()):
         if case:
             cases.setdefault(case.id, case)
     return list(cases.values())
 
 
-def _case(model: Model, raw: RawModel, question: Question) -> Case | None:
+def _case(model: Model, raw: RawModel, question: Question) -> VectorCase | None:
     """None if stopping and going on are both right, or floats cannot hold the result."""
     method, args = question.method, list(question.args)
-    case = Case(question.id(raw.name), question.level, method, raw, args)
+    case = VectorCase(question.id(raw.name), question.level, method, raw, args)
     case = replace(case, when=question.when, flags=question.flags)
     if question.level == "invalid":
         return replace(case, check="refused")
@@ -235,7 +237,7 @@ def _rounded_up(value: float) -> float:
     return float(number_text(value * (1 - 1e-15), 2, "up"))
 
 
-def _flagged(case: Case, oracle: Oracle) -> Case:
+def _flagged(case: VectorCase, oracle: Oracle) -> VectorCase:
     """Add every known mistake that fails the case; an extreme case hunts its own hazard."""
     if case.level != "ordinary" and case.check != "one_of":
         return case
@@ -255,7 +257,7 @@ def _flagged(case: Case, oracle: Oracle) -> Case:
     return replace(case, flags=tuple(flags) or (_plain_flag(case),))
 
 
-def _plain_flag(case: Case) -> str:
+def _plain_flag(case: VectorCase) -> str:
     if case.check == "at_least":
         return "threshold_too_low"
     return "wrong_decision" if case.check == "one_of" else "inaccuracy"

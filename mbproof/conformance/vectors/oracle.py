@@ -88,7 +88,7 @@ class Oracle:
         settings = {"delta": delta, "alpha": alpha, "constant": constant}
         return float(reference.paper_threshold(self.family, pulls=pulls, arms=arms, **settings))
 
-    def state(self, arms: int, history: History) -> reference.State:
+    def state(self, arms: int, history: History) -> reference.ExactState:
         """The counts, means and Z after a history."""
         counted = self.conventions["first_reward"] == "counted"
         return _state(self.family, arms, tuple(map(tuple, history)), counted)
@@ -97,7 +97,7 @@ class Oracle:
         state = self.state(arms, history)
         return state.neglected if state.explores else self.tracked_arms(state, len(history))
 
-    def tracked_arms(self, state: reference.State, time: int) -> list[int]:
+    def tracked_arms(self, state: reference.ExactState, time: int) -> list[int]:
         """Those with nearly the greatest w* − N/t, whether or not t includes the coming pull."""
         if state.means.count(max(state.means)) > 1:
             return list(range(len(state.means)))  # the paper leaves w* undefined
@@ -112,7 +112,7 @@ class Oracle:
         history: History,
         *settings: float,
         statistic: Callable[..., float] | None = None,
-        rivals: Callable[[reference.State, list[int]], list[int]] = lambda _, every: every,
+        rivals: Callable[[reference.ExactState, list[int]], list[int]] = lambda _, every: every,
     ) -> list[int | None]:
         """A known mistake replaces `statistic`, or narrows the `rivals` that must be beaten."""
         state = self.state(arms, history)
@@ -140,7 +140,7 @@ class Oracle:
         return math.exp(max(float(np.ptp(first - second)) for first in logs for second in logs))
 
 
-def pair_of(state: reference.State, rival: int) -> tuple[Any, ...]:
+def pair_of(state: reference.ExactState, rival: int) -> tuple[Any, ...]:
     """The arguments of Z for the leader against this rival."""
     leader = state.leader or 0
     return state.counts[leader], state.means[leader], state.counts[rival], state.means[rival]
@@ -170,7 +170,9 @@ def _rough_family(model: Model) -> PreciseFamily:
 
 
 @lru_cache(256)
-def _state(family: PreciseFamily, arms: int, history: History, counted: bool) -> reference.State:
+def _state(
+    family: PreciseFamily, arms: int, history: History, counted: bool
+) -> reference.ExactState:
     model = family.model
     exact = dict(zip(model.float_f.tolist(), model.exact_f, strict=True))
     rewards: list[list[float]] = [[] for _ in range(arms)]

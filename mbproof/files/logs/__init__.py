@@ -9,21 +9,21 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.columns import listed, match_names
-from mbproof.files.logs.reading import GAP, Log, Reading, counted, names_in
+from mbproof.files.logs.reading import GAP, LogOptions, StateLog, counted, names_in
 from mbproof.files.logs.records import MAX_ARMS, Records, read_records
 from mbproof.files.logs.states import find_states, plain_names
 from mbproof.files.logs.steps import Rows, Timeline
 from mbproof.files.table import MISSING, require_distinct
 from mbproof.files.text import Source
 
-__all__ = ["MAX_BYTES", "Log", "Reading", "chosen_arms", "read_log"]
+__all__ = ["MAX_BYTES", "LogOptions", "StateLog", "chosen_arms", "read_log"]
 
 MAX_BYTES = 2**34
 _SORTED_AT_ONCE = 2**17
 
 
-def read_log(source: Source, reading: Reading) -> Log:
-    """Each arm's trajectories, or an InputError that names the option which settles a doubt."""
+def read_log(source: Source, reading: LogOptions) -> StateLog:
+    """Each arm's trajectories, or an InputError that names the option which would help."""
     if reading.rested and (reading.step or reading.changes_only):
         raise InputError("--rested counts pulls, not time; leave out --step and --changes-only")
     try:
@@ -42,7 +42,7 @@ def chosen_arms(names: list[str], only: str | None) -> list[str]:
     return [name for index, name in enumerate(names) if not wanted or index in found.values()]
 
 
-def _log_of(records: Records, reading: Reading) -> Log:
+def _log_of(records: Records, reading: LogOptions) -> StateLog:
     states = find_states(records.states, reading, _rewards_beside_states(records))
     timeline = _timeline(records, reading)
     arms, origins = {}, {}
@@ -78,10 +78,10 @@ def _log_of(records: Records, reading: Reading) -> Log:
     ]
     remarks += [*(records.times.remarks if records.times else []), *timeline.remarks()]
     remarks += states.remarks + _remark_on_missing(list(records.states.names), missing, reading)
-    return Log(arms, states.rewards, remarks, place)
+    return StateLog(arms, states.rewards, remarks, place)
 
 
-def _timeline(records: Records, reading: Reading) -> Timeline:
+def _timeline(records: Records, reading: LogOptions) -> Timeline:
     form, timeline = records.form, Timeline(reading, records.line)
     if records.times:
         times = records.times.finish()
@@ -99,7 +99,7 @@ def _timeline(records: Records, reading: Reading) -> Timeline:
 
 
 def _arms(
-    records: Records, reading: Reading
+    records: Records, reading: LogOptions
 ) -> Iterator[tuple[list[str], Rows, list[NDArray[Any]]]]:
     """Arms that share their records: their names, those records, and their columns of labels."""
     form = records.form
@@ -164,7 +164,7 @@ def _rewards_beside_states(records: Records) -> dict[str, str] | None:
     return paid
 
 
-def _remark_on_missing(names: list[str], counts: NDArray[Any], reading: Reading) -> list[str]:
+def _remark_on_missing(names: list[str], counts: NDArray[Any], reading: LogOptions) -> list[str]:
     found = {name: count for name, count in zip(names, counts.tolist(), strict=True) if count}
     if not found:
         return []

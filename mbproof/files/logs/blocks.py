@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.files.cells import split_cells
-from mbproof.files.table import Layout, Table, records_of
+from mbproof.files.table import Layout, RecordTable, records_of
 from mbproof.files.text import Source
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Block:
     notes: int = 0
 
 
-def block_of(table: Table, wanted: Sequence[int]) -> Block:
+def block_of(table: RecordTable, wanted: Sequence[int]) -> Block:
     """A heading that comes again, where logs were joined, is no record."""
     kept = [i for i, row in enumerate(table.rows) if row != table.heading]
     columns = {y: Column([table.rows[i][y] for i in kept]) for y in wanted}

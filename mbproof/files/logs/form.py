@@ -9,7 +9,7 @@ from mbproof.errors import InputError
 from mbproof.files import columns
 from mbproof.files.cells import Row
 from mbproof.files.columns import ARM, REWARD, STATE, TIME, TRAJECTORY, column_for, columns_for
-from mbproof.files.logs.reading import Reading, names_in
+from mbproof.files.logs.reading import LogOptions, names_in
 from mbproof.files.logs.states import named_rewards, parts_of
 from mbproof.files.logs.times import epoch_unit, is_date
 from mbproof.files.table import MISSING, TOTAL, is_value
@@ -80,7 +80,7 @@ class Form:
         return ", ".join(names) + ", …" * (len(places) > 8)
 
 
-def is_heading(row: Row, reading: Reading) -> bool:
+def is_heading(row: Row, reading: LogOptions) -> bool:
     named = [n for n in names_in(reading.state) + names_in(reading.arm) if not n.isdecimal()]
     if named := [name for name in named if name != "none"]:
         return len(columns.match_names(named, row)) == len(named)
@@ -94,7 +94,7 @@ def is_heading(row: Row, reading: Reading) -> bool:
     )
 
 
-def find_form(heading: Row, sample: list[Row], reading: Reading, is_whole: bool) -> Form:
+def find_form(heading: Row, sample: list[Row], reading: LogOptions, is_whole: bool) -> Form:
     """`sample` holds some of the records, or all of them if `is_whole`."""
     free = _FreeColumns(heading, sample)
     states, times = free.chosen(reading.state, "--state"), free.chosen(reading.time, "--time")
@@ -296,7 +296,7 @@ def _arm_column(free: _FreeColumns) -> list[int]:
 
 
 def _state_columns(
-    free: _FreeColumns, reading: Reading, has_arms: bool, has_times: bool
+    free: _FreeColumns, reading: LogOptions, has_arms: bool, has_times: bool
 ) -> list[int]:
     """The columns of states, where no heading and no option names them."""
     if free.heading and len(free.places) > 1:

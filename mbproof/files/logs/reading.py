@@ -10,7 +10,7 @@ GAP = -1
 
 
 @dataclass(frozen=True)
-class Reading:
+class LogOptions:
     """The commands' options of the same names, as typed.
 
     `known` holds the states and rewards of a model, for where `f` gives none. If the log is
@@ -37,7 +37,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Log:
+class StateLog:
     """Each arm's states in time order, as indices into `rewards`, with `GAP` at every break.
 
     `rewards` gives each state's reward as text. `remarks` say how the log was understood, and

@@ -12,11 +12,11 @@ from mbproof.errors import InputError, require_at_most
 from mbproof.files.cells import Cells, Row, is_workbook, read_cells
 from mbproof.files.logs.blocks import Block, Column, Lines, block_of, blocks_of
 from mbproof.files.logs.form import Form, find_form, is_heading
-from mbproof.files.logs.reading import Reading, counted
+from mbproof.files.logs.reading import LogOptions, counted
 from mbproof.files.logs.states import Labels, StateLabels
 from mbproof.files.logs.steps import MAX_ROWS, Rows
 from mbproof.files.logs.times import Times, is_date
-from mbproof.files.table import Table, read_layout, table_of
+from mbproof.files.table import RecordTable, read_layout, table_of
 from mbproof.files.text import Source
 
 MAX_ARMS = 1_000
@@ -28,7 +28,9 @@ _SAMPLE = 1_000
 class Records:
     """The columns that `form` names, from all the blocks."""
 
-    def __init__(self, form: Form, blocks: Iterable[Block], reading: Reading, remark: str) -> None:
+    def __init__(
+        self, form: Form, blocks: Iterable[Block], reading: LogOptions, remark: str
+    ) -> None:
         self.form, self.count, self.remark = form, 0, remark
         self.states = StateLabels(reading, len(form.states))
         self.arms = Labels(MAX_ARMS, "arms are past the limit; is it --trajectory, not --arm?")
@@ -47,7 +49,7 @@ class Records:
         if notes:
             self.remark += f" Left out as notes at the end: {counted(notes, 'row')}."
 
-    def _add(self, block: Block, reading: Reading) -> None:
+    def _add(self, block: Block, reading: LogOptions) -> None:
         form = self.form
         self._starts.append(self.count)
         self._lines.append(block.lines)
@@ -81,7 +83,7 @@ class Records:
         return np.concatenate(found).astype(np.int32)
 
 
-def read_records(source: Source, reading: Reading) -> Records:
+def read_records(source: Source, reading: LogOptions) -> Records:
     heading_test = partial(is_heading, reading=reading)
     if source.size > _SHORT and not is_workbook(source) and reading.layout != "rows":
         layout = read_layout(source, heading_test)
@@ -104,7 +106,7 @@ def read_records(source: Source, reading: Reading) -> Records:
     return Records(form, [block_of(table, form.used)], reading, form.remark())
 
 
-def _table(cells: Cells, name: str, reading: Reading) -> Table:
+def _table(cells: Cells, name: str, reading: LogOptions) -> RecordTable:
     if reading.layout != "rows":
         return table_of(cells, name, partial(is_heading, reading=reading))
     rows = [[*row[:-1], *_letters(row[-1])] if len(row) < 3 else row for row in cells.rows]
@@ -114,7 +116,7 @@ def _table(cells: Cells, name: str, reading: Reading) -> Table:
     table = table_of(cells, name, partial(is_heading, reading=reading))
     names = [*filter(None, table.heading)]
     if len(set(names)) < len(names):  # states repeat, and headings do not
-        return Table(name, [], cells.rows, cells.lines, [])
+        return RecordTable(name, [], cells.rows, cells.lines, [])
     return table
 
 
@@ -123,7 +125,7 @@ def _letters(cell: str) -> Row:
     return list(cell) if cell.isalnum() and 2 * len(set(cell)) <= len(cell) else [cell]
 
 
-def _one_line(cells: Cells, reading: Reading) -> Records:
+def _one_line(cells: Cells, reading: LogOptions) -> Records:
     row = [cell.strip("[]()'\" ") for cell in cells.rows[0]]
     row = _letters(row[0]) if len(row) == 1 else row
     if len(set(row)) == len(row):
@@ -132,7 +134,7 @@ def _one_line(cells: Cells, reading: Reading) -> Records:
     return Records(Form([], [0], []), [block], reading, "one sequence of states, along a line.")
 
 
-def _along_rows(table: Table, form: Form, reading: Reading) -> Records:
+def _along_rows(table: RecordTable, form: Form, reading: LogOptions) -> Records:
     """As a long table, whose times are the headings if those are dates or numbered."""
     names = [form.name(y) for y in form.states]
     if not all(map(is_date, names)):

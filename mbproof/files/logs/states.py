@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mbproof.errors import InputError, quoted
 from mbproof.files.columns import listed, match_names
 from mbproof.files.logs.blocks import Column, Floats, as_float
-from mbproof.files.logs.reading import GAP, Reading, names_in
+from mbproof.files.logs.reading import GAP, LogOptions, names_in
 from mbproof.files.models.matrix import numbers_of
 from mbproof.files.table import MISSING, require_distinct
 from mbproof.files.typed import split_list, with_decimal_point
@@ -23,7 +23,7 @@ from mbproof.files.typed import split_list, with_decimal_point
 MAX_STATES = 50
 OTHER = "*"
 # Programs write these for a missing value, and people for a state.
-_DOUBTFUL = ("none", "null", "missing")
+_AMBIGUOUS = ("none", "null", "missing")
 # Instruments write these for a missing value.
 _MARKS = [-99, -99.9, -99.99, -999, -999.9, -9999, -9999.9, -99999, -32768, 99.99, 999, 999.9, 9999]
 _MARKS += [9999.9, 99999, 32767, 65535]
@@ -58,7 +58,7 @@ class Labels:
 class StateLabels(Labels):
     """With --cut, a number is labelled by its range."""
 
-    def __init__(self, reading: Reading, columns: int = 1) -> None:
+    def __init__(self, reading: LogOptions, columns: int = 1) -> None:
         super().__init__(10_000, f"states are past the limit; {_TO_MERGE}", columns)
         texts = split_list(reading.cut or "")
         self._cuts = [*map(number_of, texts)]
@@ -158,7 +158,7 @@ def parts_of(state: str) -> list[str]:
     return [part.strip() for part in re.split(r"(?<=.)[+|,](?=[^+])", state)]
 
 
-def find_states(labels: StateLabels, reading: Reading, paid: dict[str, str] | None) -> States:
+def find_states(labels: StateLabels, reading: LogOptions, paid: dict[str, str] | None) -> States:
     """`paid` gives the reward that stands beside each label, if the log has a column of them."""
     cells = list(labels.names)
     names = plain_names(cells)
@@ -209,14 +209,14 @@ def _members(rewards: dict[str, str], names: list[str]) -> dict[str, str]:
     return members
 
 
-def _missing(names: list[str], members: dict[str, str], reading: Reading, cut: bool) -> set[str]:
+def _missing(names: list[str], members: dict[str, str], reading: LogOptions, cut: bool) -> set[str]:
     stated = set(match_names(names, plain_names(names_in(reading.missing))))
     listed_names = match_names(names, list(members))
     usual = {name for name in names if name.lower() in MISSING and name not in listed_names}
     missing = usual | stated
     are_words = not cut and any(_value(name) is None for name in names if name not in missing)
     for name in sorted(usual - stated):
-        if are_words and name.lower() in _DOUBTFUL:
+        if are_words and name.lower() in _AMBIGUOUS:
             raise InputError(
                 f"{quoted(name)} may be a state or a missing value; give it a reward in --f, or "
                 f"say --missing {name}"
@@ -247,7 +247,7 @@ def _states_of(seen: list[str], members: dict[str, str]) -> dict[str, str]:
     return {name: members[listed_names[found[name]] if name in found else OTHER] for name in seen}
 
 
-def _rewards_of_ranges(labels: StateLabels, seen: list[str], reading: Reading) -> dict[str, str]:
+def _rewards_of_ranges(labels: StateLabels, seen: list[str], reading: LogOptions) -> dict[str, str]:
     if words := [name for name in seen if name not in labels.ranges]:
         raise InputError(
             f"--cut needs numbers, but the log has {listed(words)}; replace them, mark them with "
@@ -275,7 +275,7 @@ def _numbered(seen: list[str], f: str) -> list[str]:
 
 
 def _own_rewards(
-    seen: list[str], paid: dict[str, str] | None, reading: Reading, remarks: list[str]
+    seen: list[str], paid: dict[str, str] | None, reading: LogOptions, remarks: list[str]
 ) -> dict[str, str]:
     """The rewards where --f is not given."""
     values = {name: _value(name) if paid is None else _value(paid.get(name, "")) for name in seen}

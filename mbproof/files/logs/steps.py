@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.logs.blocks import Floats, as_float
 from mbproof.files.logs.patterns import ROWS_TESTED, Mask, shows_only_changes, state_linked_to
-from mbproof.files.logs.reading import GAP, Reading, counted
+from mbproof.files.logs.reading import GAP, LogOptions, counted
 from mbproof.files.logs.times import DAY, Times
 from mbproof.files.typed import with_decimal_point
 
@@ -35,7 +35,7 @@ _RESTED = "--rested if an arm moves only when it is pulled"
 class Timeline:
     """When each record was taken, and in which trajectory. Either may be unknown."""
 
-    reading: Reading
+    reading: LogOptions
     line: Callable[[int], int]
     column: Times | None = None
     times: Floats | None = None
@@ -117,7 +117,7 @@ class Timeline:
                 del waits
                 if self.reading.rested and np.isnan(times[rows]).any():
                     raise InputError(
-                        "the clocks' change leaves the order in doubt; use --time none"
+                        "the clocks' change makes the order ambiguous; use --time none"
                     )
                 rows = rows[~np.isnan(times[rows])]
                 rows = rows[np.argsort(times[rows])]

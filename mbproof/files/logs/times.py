@@ -11,7 +11,7 @@ import numpy as np
 from mbproof.errors import InputError, quoted
 from mbproof.files.columns import times_of
 from mbproof.files.logs.blocks import EPOCH, Block, Column, Floats, as_float
-from mbproof.files.logs.reading import Reading
+from mbproof.files.logs.reading import LogOptions
 
 DAY = 86_400
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
@@ -94,7 +94,7 @@ class Times:
     After `finish`, `unit` is the seconds in one unit of a column of numbers that are dates.
     """
 
-    def __init__(self, name: str, sample: list[str], reading: Reading) -> None:
+    def __init__(self, name: str, sample: list[str], reading: LogOptions) -> None:
         self.name, self._reading = name, reading
         self.remarks: list[str] = []
         self.unit: float | None = None
@@ -158,7 +158,7 @@ class Times:
         return values
 
     def finish(self) -> Floats:
-        """The times. One that a change of the clocks leaves in doubt is NaN."""
+        """The times. One that a change of the clocks makes ambiguous is NaN."""
         (order, first), *others = self._readings.items()
         values = np.frombuffer(first)
         if others and not np.array_equal(values, np.frombuffer(others[0][1])):
@@ -213,9 +213,9 @@ class Times:
         leads = np.array([lead(900 * quarter) for quarter in distinct.tolist()])
         local -= leads[np.searchsorted(distinct, quarters)]
         self._zoned = {True}
-        if doubtful := np.isnan(local).sum():
+        if ambiguous := np.isnan(local).sum():
             self.remarks.append(
-                f"Rows in an hour that the clocks repeated or skipped are left out: {doubtful:,}."
+                f"Rows in an hour that the clocks repeated or skipped are left out: {ambiguous:,}."
             )
         return local
 

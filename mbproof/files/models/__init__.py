@@ -26,7 +26,7 @@ def read_model(source: Source, parameters: Collection[str]) -> dict[str, Any]:
     """`P`, as rows or as typed text, and `f`, `states` and `parameters` where the file has them.
 
     `by_columns` is True or False where the labels say whether columns or rows are the states' laws.
-    `doubt` says why the cells may not be the matrix that they seem.
+    `ambiguity` says why the cells may not be the matrix that they seem.
     """
     if is_workbook(source):
         return _from_cells(read_cells(source), parameters)
@@ -74,8 +74,8 @@ def _from_cells(cells: Cells, parameters: Collection[str]) -> dict[str, Any]:
             refuse_sequence(rows, is_word)
         return found
     if is_square and not any(is_word(cell) for row in found["P"] for cell in row):
-        doubt = "the file may hold a matrix or one transition on each line"
-        return found | {"doubt": doubt + "; head a list from,to,count"}
+        ambiguity = "the file may hold a matrix or one transition on each line"
+        return found | {"ambiguity": ambiguity + "; head a list from,to,count"}
     return listed.contents()
 
 

@@ -56,7 +56,7 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
     grid = _Grid(heading, labels, numbers_of(rows, from_workbook))
     grid.trim_to_square()
     heading, labels, rows = grid.heading, grid.labels, grid.rows
-    doubt = None
+    ambiguity = None
     if heading and labels and all(len(row) == len(labels) for row in rows):
         if corner and all(map(str.isdecimal, heading + labels)) and {*heading} != {*labels}:
             raise different_states(heading, labels)  # a cross table's numbers are not made up
@@ -65,17 +65,17 @@ def read_matrix(rows: list[Row], is_word: WordTest, from_workbook: bool) -> dict
         except InputError as error:
             if {*heading} & {*labels}:
                 raise
-            order, doubt = list(range(len(labels))), str(error)
+            order, ambiguity = list(range(len(labels))), str(error)
         heading, *rows = ([row[y] for y in order] for row in [heading, *rows])
         if comes_first(heading[0], labels[0]) is not None:
             axes = heading[0], labels[0]
     states = [re.sub(r"^\[(\d+),\]$", r"\1", name) for name in state_names(heading, labels) or ()]
     if ends_in_totals(rows):
-        doubt = "the last row and column hold the totals of the others; remove them"
+        ambiguity = "the last row and column hold the totals of the others; remove them"
     if not (heading or labels) and _begins_with_numbering(rows):
-        doubt = "the first row and column number the states; leave their corner empty"
+        ambiguity = "the first row and column number the states; leave their corner empty"
     found = {"P": rows, "f": grid.rewards, "states": states or None}
-    return found | {"doubt": doubt, "by_columns": comes_first(*axes)}
+    return found | {"ambiguity": ambiguity, "by_columns": comes_first(*axes)}
 
 
 def _begins_with_numbering(rows: list[Row]) -> bool:

@@ -8,7 +8,7 @@ from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.files.cells import Cells, Row
 from mbproof.files.models.labels import MAX_STATES, comes_first, is_numbering, time_of
 from mbproof.files.models.matrix import WordTest, is_reward_heading, numbers_of
-from mbproof.files.table import Table, require_distinct, table_of
+from mbproof.files.table import RecordTable, require_distinct, table_of
 
 _WHOLE = re.compile(r"(-?\d{1,15})(?:\.0*)?")
 _PROBABILITY = re.compile(r"(?i)(^|[\W_])(p|pr|prob\w*|prop\w*)($|[\W_])")
@@ -136,7 +136,7 @@ def _names_both_ends(heading: Row) -> bool:
     return {-1, 1} <= {*map(time_of, heading)} or any(pair <= names for pair in _PAIRS)
 
 
-def _places(heading: Row, table: Table) -> list[int]:
+def _places(heading: Row, table: RecordTable) -> list[int]:
     """The columns of the sources, the targets and the weights; more or fewer if that is unclear."""
     used = [y for y in range(len(heading)) if any(row[y] for row in table.rows)]
     if len(used) > 3 and is_numbering(table.column(used[0])) and not time_of(heading[used[0]]):

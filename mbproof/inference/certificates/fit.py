@@ -7,7 +7,7 @@ import numpy as np
 from mbproof.inference.certificates.rounding import EPSILON, Floats, Mask, inverses, times
 
 
-class Fit(NamedTuple):
+class FittedChains(NamedTuple):
     """Each field has one entry for each table. Poisson's equation is (I − P̂ + 1/S) h = P̂f."""
 
     counts: Floats
@@ -25,11 +25,11 @@ class Fit(NamedTuple):
         """False where P̂ has several closed classes, or so nearly that floats cannot tell."""
         return self.residual < 0.5
 
-    def only(self, chosen: Mask) -> "Fit":
-        return self if chosen.all() else Fit(*(field[chosen] for field in self))
+    def only(self, chosen: Mask) -> "FittedChains":
+        return self if chosen.all() else FittedChains(*(field[chosen] for field in self))
 
 
-def fit_tables(counts: Floats, rewards: Floats, allowed: Mask) -> Fit:
+def fit_tables(counts: Floats, rewards: Floats, allowed: Mask) -> FittedChains:
     size = len(rewards)
     totals = counts.sum(axis=2)
     uniform = allowed / allowed.sum(axis=1, keepdims=True)
@@ -44,4 +44,4 @@ def fit_tables(counts: Floats, rewards: Floats, allowed: Mask) -> Fit:
     mean = bias.sum(axis=1) / size
     increments = (rewards + bias - mean[:, None])[:, None, :] - bias[:, :, None]
     squares = (counts * increments**2).sum(axis=(1, 2))
-    return Fit(counts, totals, rows, inverse, norm, residual, mean, increments, squares)
+    return FittedChains(counts, totals, rows, inverse, norm, residual, mean, increments, squares)

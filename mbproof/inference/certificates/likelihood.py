@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbproof.inference.certificates.fit import Fit
+from mbproof.inference.certificates.fit import FittedChains
 from mbproof.inference.certificates.rounding import EPSILON, TINY, Floats, Mask, inverses, times
 
 _MAX_SWEEPS = 40
@@ -39,7 +39,7 @@ class _Response(NamedTuple):
     misfits: Floats  # N(x) KL
 
 
-def likelihood_bounds(fit: Fit, rewards: Floats, allowed: Mask, budget: Floats) -> Floats:
+def likelihood_bounds(fit: FittedChains, rewards: Floats, allowed: Mask, budget: Floats) -> Floats:
     """Upper bounds on the stationary mean of each row of `rewards`, which lie in [0, 1]."""
     tables, size = fit.totals.shape
     steps = fit.totals.sum(axis=1)

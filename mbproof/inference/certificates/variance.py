@@ -7,14 +7,14 @@ q to an ellipsoid with half-axes `axes`, plus a cross-polytope with half-axes `s
 import numpy as np
 
 from mbproof.inference.certificates.events import deviation_bound
-from mbproof.inference.certificates.fit import Fit
+from mbproof.inference.certificates.fit import FittedChains
 from mbproof.inference.certificates.rounding import INFLATE, Floats, Mask, spectral_bound
 
 _MAX_ROUNDS = 60
 _MARGIN = 1.005
 
 
-def variance_radius(fit: Fit, allowed: Mask, budget: Floats, delta: float) -> Floats:
+def variance_radius(fit: FittedChains, allowed: Mask, budget: Floats, delta: float) -> Floats:
     """A bound on |μ − fit.mean|, or NaN. Each table must be solved, and have no empty row."""
     tables, size = fit.totals.shape
     axes, spikes = _confine_errors(fit, allowed, budget)
@@ -41,7 +41,7 @@ def variance_radius(fit: Fit, allowed: Mask, budget: Floats, delta: float) -> Fl
     return np.asarray((radius + 2 * fit.residual * (1 + largest_error)) * INFLATE)
 
 
-def _blur(fit: Fit) -> Floats:
+def _blur(fit: FittedChains) -> Floats:
     """Times 1 + max |q|, it bounds what rounding adds to any one increment."""
     return 8 * (1 + fit.inverse_norm) * fit.residual
 
@@ -60,7 +60,7 @@ def _matrix_reach(gram: Floats, axes: Floats, spikes: Floats) -> Floats:
     return reach
 
 
-def _confine_errors(fit: Fit, allowed: Mask, budget: Floats) -> tuple[Floats, Floats]:
+def _confine_errors(fit: FittedChains, allowed: Mask, budget: Floats) -> tuple[Floats, Floats]:
     """`axes` and `spikes`, or NaN where the rows' errors feed each other without bound.
 
     They come from the root mean square and the maximum of each row's centred increments, which

@@ -11,7 +11,7 @@ from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison.arms import study_arm
 from mbproof.inference.comparison.result import Comparison
 from mbproof.inference.counting import as_codes, encode, in_time_order, is_trajectory
-from mbproof.inference.decision import MAX_ARMS, Goal
+from mbproof.inference.decision import MAX_ARMS, SelectionGoal
 from mbproof.inference.options import read_delta
 from mbproof.model.entries import as_list
 
@@ -74,7 +74,7 @@ def compare_arms(
     chain = UnknownChain(
         f, allowed=allowed, order=1 if order is None else order, return_time=return_time
     )
-    goal = Goal(minimize, epsilon, top)
+    goal = SelectionGoal(minimize, epsilon, top)
     observed = _by_name(arms, chain)
     goal.require_arms(len(observed))
     if None in observed:
@@ -94,7 +94,7 @@ def compare_codes(
     arms: Mapping[Any, Any],
     chain: UnknownChain,
     delta: float,
-    goal: Goal,
+    goal: SelectionGoal,
     *,
     raise_order: bool = True,
     place: Callable[[Any, int], str] = lambda name, position: f"position {position:,}",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mbproof.inference.certificates.rounding import Floats, Mask
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.interval import MeanInterval
 from mbproof.model.graph import reachable
 
@@ -26,7 +26,7 @@ def seen_paths(interval: MeanInterval) -> Mask:
 
 
 @np.errstate(all="ignore")
-def further_steps(intervals: Sequence[MeanInterval], goal: Goal) -> list[int] | None:
+def further_steps(intervals: Sequence[MeanInterval], goal: SelectionGoal) -> list[int] | None:
     """About how many more steps each arm needs; None if more of the same would never do.
 
     It draws a line between the chosen arms and the others, and repeats each arm's recurring steps

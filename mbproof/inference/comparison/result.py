@@ -9,7 +9,7 @@ from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison import wording
 from mbproof.inference.comparison.arms import Arm, json_name
 from mbproof.inference.comparison.outlook import ends_of, further_steps
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.interval import MeanInterval
 from mbproof.report.blocks import Block, Bullets, Figure, Paragraph
 from mbproof.report.described import Described
@@ -40,7 +40,7 @@ class Comparison(Described):
 
     arms: tuple[Arm, ...]
     chain: UnknownChain
-    goal: Goal
+    goal: SelectionGoal
     delta: float
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison.arms import Arm
 from mbproof.inference.comparison.outlook import ends_of, seen_paths
-from mbproof.inference.decision import Goal
+from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.interval import assumptions, binding_traps, shown, trap_clause
 from mbproof.report.blocks import Figure, Strong, Table, Text
 from mbproof.report.numbers import number, number_text
@@ -28,7 +28,7 @@ def table(arms: Sequence[Arm]) -> Table:
     return Table(["arm", "steps", "order", "estimate", "interval"], rows)
 
 
-def headline(status: str, best: Any, goal: Goal, delta: float) -> Text:
+def headline(status: str, best: Any, goal: SelectionGoal, delta: float) -> Text:
     at_delta = ("δ = ", number(delta))
     if status == "refuted":
         return Strong("No answer."), " The data contradict an assumption."
@@ -79,7 +79,9 @@ def trap_notes(arms: Iterable[Arm]) -> list[str]:
     return notes
 
 
-def obstacles(arms: Sequence[Arm], goal: Goal, steps: dict[Hashable, int] | None) -> list[str]:
+def obstacles(
+    arms: Sequence[Arm], goal: SelectionGoal, steps: dict[Hashable, int] | None
+) -> list[str]:
     """Why a comparison is undecided, and what would settle it."""
     ends = ends_of([arm.interval for arm in arms])
     decision = goal.decide(*ends)
@@ -131,7 +133,7 @@ def assumed(arms: Sequence[Arm], chain: UnknownChain) -> list[str]:
     ]
 
 
-def figure(arms: Sequence[Arm], goal: Goal) -> Figure:
+def figure(arms: Sequence[Arm], goal: SelectionGoal) -> Figure:
     hopes = goal.oriented(*ends_of([arm.interval for arm in arms])[:2])[1]
     drawn = [arms[at] for at in np.argsort(-hopes, kind="stable")[:_MOST_DRAWN]]
     drawn.sort(key=lambda arm: arm.interval.estimate, reverse=not goal.minimize)

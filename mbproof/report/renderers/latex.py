@@ -17,20 +17,20 @@ from mbproof.report.blocks import (
 )
 from mbproof.report.renderers.breaking import broken, set_width
 from mbproof.report.renderers.escape import Tex, escape, latex_text
-from mbproof.report.renderers.tex import Part
+from mbproof.report.renderers.tex import TexPart
 
 _LONGEST_UNWRAPPED = 24
 _LINE_WIDTH = 68
 _ROWS_A_DISPLAY = 6
 
 
-def latex(blocks: Sequence[Block], prefix: str = "") -> Part:
+def latex(blocks: Sequence[Block], prefix: str = "") -> TexPart:
     """`prefix`, from `prefix_of`, begins the names of the figures' files."""
     text = ""
     for block in filled(blocks):
         # A blank line before a display would leave a gap above it.
         text += ("\n" if isinstance(block, Equations) else "\n\n") + _block(block, prefix)
-    return Part(Tex(text.lstrip()), {b.key: b.image() for b in blocks if isinstance(b, Figure)})
+    return TexPart(Tex(text.lstrip()), {b.key: b.image() for b in blocks if isinstance(b, Figure)})
 
 
 def _block(block: Block, prefix: str) -> str:

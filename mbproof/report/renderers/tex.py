@@ -24,7 +24,7 @@ _TEX_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Part:
+class TexPart:
     """Some of a report: its LaTeX, and its figures as PDF by key.
 
     A template shows one with \\mbfigure{<< prefix >>}{key}{caption}.
@@ -79,7 +79,7 @@ def write_report(
     folder: Path,
     name: str,
     title: str,
-    body: Part,
+    body: TexPart,
     pdf: bool,
     beside: Mapping[Path, str | bytes] | None = None,
 ) -> Written:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from mbproof.bounds.ratio.scaled import Budget, OutOfWork
+from mbproof.bounds.ratio.scaled import OutOfWork, WorkBudget
 from mbproof.errors import InputError, require_at_most
 from mbproof.model import ModelLike, model_of
 from mbproof.model.precision import working_bits
@@ -75,7 +75,7 @@ def check_claim(
         raise InputError(f"tolerance must be a number from {MIN_TOLERANCE:g} to 0.5")
     if not (isinstance(effort, Real) and 0 < effort <= MAX_EFFORT):
         raise InputError(f"effort must be a positive number, at most {MAX_EFFORT:,}")
-    budget, constant = Budget(_WORK), None
+    budget, constant = WorkBudget(_WORK), None
     with working_bits(BITS):
         problem = Problem(model, statement, ranges or {}, best, budget, progress or unreported)
         budget.total = budget.spent + int(effort * _WORK)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from mbproof.bounds.ratio.scaled import Budget
+from mbproof.bounds.ratio.scaled import WorkBudget
 from mbproof.model import Model
 from mbproof.model.precision import working_bits
 from mbproof.progress import unreported
@@ -45,7 +45,7 @@ class Plot:
             marked = [math.nan if isinstance(x, str) else float(x) for x in places]
             with working_bits(BITS):
                 problem = Problem(
-                    model, self.statement, self.ranges, None, Budget(10**9), unreported
+                    model, self.statement, self.ranges, None, WorkBudget(10**9), unreported
                 )
                 grids, margins = _margins(problem, names, marked)
             is_symbol = [r"\text" not in name_of(name).latex for name in names]

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from mbproof.bounds.ratio.scaled import Budget
+from mbproof.bounds.ratio.scaled import WorkBudget
 from mbproof.errors import InputError, quoted, require_at_most
 from mbproof.exact.ring import Expr
 from mbproof.files.syntax import NAME
@@ -71,7 +71,7 @@ class Problem:
         statement: Statement,
         given: Mapping[str, Any],
         best: str | None,
-        budget: Budget,
+        budget: WorkBudget,
         progress: Progress,
     ) -> None:
         self.statement, self.best, self.budget, self._progress = statement, best, budget, progress

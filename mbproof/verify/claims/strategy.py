@@ -40,7 +40,7 @@ from mbproof.verify.claims.monte_carlo import simulated_crossings
 from mbproof.verify.claims.sweep import sums_up_to, sweep
 
 if TYPE_CHECKING:
-    from mbproof.bandit.table import Table
+    from mbproof.bandit.table import RateTable
 
 ALPHA = Fraction(11, 10)
 # The deviation bound is nearest to failing with few arms and a large δ.
@@ -213,7 +213,7 @@ def mixture_martingale(case: Case) -> Judgement:
 
 
 @shared
-def rule_table(case: Case) -> "Table":
+def rule_table(case: Case) -> "RateTable":
     """The KL rates that the stopping rule works with; some chains are too extreme to have them."""
     from mbproof.bandit.table import table_of
 

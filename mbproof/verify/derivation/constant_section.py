@@ -9,7 +9,7 @@ from mbproof.bounds.enclosure import Enclosure
 from mbproof.bounds.sharp import (
     DEFAULT_TOLERANCE,
     Ratio,
-    Supremum,
+    SupremumBounds,
     constant_figure,
     constants,
     stranded_state,
@@ -24,7 +24,7 @@ from mbproof.report.blocks import Equations, Math
 from mbproof.report.numbers import interval, number, number_text
 from mbproof.report.renderers.escape import Tex, latex_text
 from mbproof.report.renderers.latex import latex
-from mbproof.report.renderers.tex import Part, render
+from mbproof.report.renderers.tex import TexPart, render
 from mbproof.report.verdict import Check, Verdict
 from mbproof.verify.derivation.model_section import example_values
 
@@ -55,7 +55,7 @@ def constants_json(model: Model) -> dict[str, Any] | None:
         states = dict(zip("xyz", found.witness, strict=True))
         explicit = {"value": exact_text(found.explicit), **states}
 
-    def stored(supremum: Supremum) -> dict[str, Any]:
+    def stored(supremum: SupremumBounds) -> dict[str, Any]:
         lower, upper = _ends(supremum, _STORED_DIGITS)
         attained = [
             {"theta": number_text(r.theta, 10), "x": r.x, "y": r.y} for r in supremum.attained
@@ -77,7 +77,7 @@ def closed_constant(model: Model) -> Any:
     return None
 
 
-def constant_section(typist: Typist, prefix: Tex) -> Part:
+def constant_section(typist: Typist, prefix: Tex) -> TexPart:
     """A \\section whose labels and figure are named from `prefix`."""
     model, formulas, found, figures = typist.tilt.model, [], None, {}
     if (greatest := closed_constant(model)) is not None:
@@ -104,10 +104,10 @@ def constant_section(typist: Typist, prefix: Tex) -> Part:
         enclosure=lambda ends: interval(ends.lower, ends.upper, _SHOWN_DIGITS),
         number=number,
     )
-    return Part(text, figures)
+    return TexPart(text, figures)
 
 
-def _check(model: Model, name: str, symbol: str, supremum: Supremum) -> Check:
+def _check(model: Model, name: str, symbol: str, supremum: SupremumBounds) -> Check:
     suffix = f" at {', '.join(settings_of(model))}" if model.parameters else ""
     if stranded := stranding(model):
         return Check(name, f"{symbol} = ∞{suffix}", Verdict.PROVED, stranded)
@@ -145,7 +145,7 @@ def _ends(enclosure: Enclosure, digits: int) -> tuple[str, str]:
     return number_text(enclosure.lower, digits, "down"), number_text(enclosure.upper, digits, "up")
 
 
-def _slack(explicit: Exact | None, sharp: Supremum) -> Math | None:
+def _slack(explicit: Exact | None, sharp: SupremumBounds) -> Math | None:
     """C/C*, where it is known to three digits and they are not 1.00."""
     if explicit is None or not _is_narrow(sharp):
         return None

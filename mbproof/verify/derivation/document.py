@@ -12,7 +12,7 @@ from mbproof.files.writing import json_text
 from mbproof.model.loading import title_of
 from mbproof.model.numbers import exact_text
 from mbproof.report.renderers.latex import latex
-from mbproof.report.renderers.tex import Part, Written, prefix_of, render, write_report
+from mbproof.report.renderers.tex import TexPart, Written, prefix_of, render, write_report
 from mbproof.verify.derivation.constant_section import constant_section, constants_json
 from mbproof.verify.derivation.curves import family_figure
 from mbproof.verify.derivation.deriving import Derivation
@@ -66,7 +66,7 @@ def derivation_document(derivation: Derivation, name: str) -> dict[str, Any]:
     return document
 
 
-def derivation_part(derivation: Derivation, name: str) -> Part:
+def derivation_part(derivation: Derivation, name: str) -> TexPart:
     """The blocks that the derivation describes itself with, and the template's explanations."""
     family, model, prefix = derivation.family, derivation.model, prefix_of(name)
     page = Page(family.listing, family.formulas)
@@ -87,4 +87,4 @@ def derivation_part(derivation: Derivation, name: str) -> Part:
         constant=constant.text,
         verdicts=derivation.verdict_table(),
     )
-    return Part(text, {**constant.figures, **figure.figures})
+    return TexPart(text, {**constant.figures, **figure.figures})

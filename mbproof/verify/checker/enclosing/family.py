@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from flint import arb
 
-from mbproof.bounds.ratio.scaled import Budget
+from mbproof.bounds.ratio.scaled import WorkBudget
 from mbproof.errors import InputError
 from mbproof.model import Model
 from mbproof.model.numbers import Exact, is_constant, to_ball
@@ -40,7 +40,10 @@ class FamilyBounds:
     """`probabilities(orders, box)` encloses the Taylor coefficients of P in its parameters."""
 
     def __init__(
-        self, model: Model, probabilities: Callable[[Orders, Parameters], list[arb]], budget: Budget
+        self,
+        model: Model,
+        probabilities: Callable[[Orders, Parameters], list[arb]],
+        budget: WorkBudget,
     ) -> None:
         self.model, self._budget, self._probabilities = model, budget, probabilities
         self._work = 4 + model.size + model.size**3 // 100

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 import sympy
 from flint import arb
 
-from mbproof.bounds.ratio.scaled import Budget
+from mbproof.bounds.ratio.scaled import WorkBudget
 from mbproof.bounds.sharp import MIN_TOLERANCE, constants
 from mbproof.exact.ring import Expr, to_fmpq
 from mbproof.model import Model
@@ -57,7 +57,7 @@ Box: TypeAlias = Mapping[Expr, Extent]
 class Bounds:
     """For one model, whose parameters are variables like any other. Use it at one precision."""
 
-    def __init__(self, model: Model, budget: Budget) -> None:
+    def __init__(self, model: Model, budget: WorkBudget) -> None:
         self.model, self.budget = model, budget
         self.parameters = tuple(model.symbols.values())
         self.family = FamilyBounds(model, self._probabilities, budget)

@@ -9,7 +9,7 @@ from itertools import product
 
 import sympy
 
-from mbproof.bounds.ratio.scaled import Budget, OutOfWork
+from mbproof.bounds.ratio.scaled import OutOfWork, WorkBudget
 from mbproof.errors import InputError
 from mbproof.exact.ring import Expr
 from mbproof.progress import Progress
@@ -62,7 +62,7 @@ class Findings:
 
 
 @contextmanager
-def at_most(budget: Budget, work: int) -> Iterator[None]:
+def at_most(budget: WorkBudget, work: int) -> Iterator[None]:
     """Leaves the block, quietly, once it has spent that much."""
     total = budget.total
     budget.total = min(total, budget.spent + work)
