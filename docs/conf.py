@@ -24,6 +24,7 @@ release = __version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
 
 myst_enable_extensions = ["dollarmath"]
+myst_fence_as_directive = ["math"]
 myst_heading_anchors = 3
 smartquotes = False  # it would turn an option's -- into a dash
 
@@ -100,8 +101,6 @@ def write_mathml(translator, node):
     """Browsers show MathML themselves, so the site needs no script, font or network."""
     is_block = isinstance(node, nodes.math_block)
     latex = node.astext()
-    if r"\tag" in latex:
-        latex = rf"\begin{{equation}}{latex}\end{{equation}}"
     try:
         markup = MATHML.convert_with_local_state(latex, displaystyle=is_block)
         translator.body.append(f'<div class="formula">{markup}</div>' if is_block else markup)

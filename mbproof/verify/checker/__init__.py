@@ -38,7 +38,9 @@ def check_claim(
     ----------
     model : Model or family
     claim : str
-        Two sides and one of ==, <=, <, >= and >. The text is parsed, never evaluated.
+        Two sides and one of ==, <=, <, >= and >. The text is parsed, never evaluated. Besides
+        arithmetic and the parameters, it may use a family's methods by name, as in "kl_mean(a, b)"
+        or "transition(t)[x,y]"; "tail(n, m)" and "lower_tail(n, m)"; and C, Cstar and Gamma.
     ranges : dict, optional
         For each variable or parameter: a pair of ends, which are included and may be infinite;
         a `range` of whole numbers; one value; or text such as "(0:1]". A name that is a whole
