@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from mbproof.audit.confirming import confirmation_hint, until_stop
 from mbproof.audit.evidence import weigh
 from mbproof.audit.intervals import audit_best_arm
 from mbproof.audit.log import LogReader, PullLog, is_trace
 from mbproof.audit.records import Audit, arm_states
-from mbproof.audit.replay import Choice, Informational, Replay
+from mbproof.audit.replay import Choice, Informational
 from mbproof.audit.run import Run
 from mbproof.audit.sampling import judge_sampling
 from mbproof.audit.stopping import judge_constant, judge_extra_pull, judge_stopping
@@ -26,7 +27,6 @@ from mbproof.bandit.rule import (
     MAX_ARMS,
     Rule,
     constant_bound,
-    is_function,
     real_number,
 )
 from mbproof.bounds.sharp import constants
@@ -220,21 +220,9 @@ def _traced_run(
     return Run(header.model, log, header.rule, ending, margin, confirms=not header.trust_generator)
 
 
-def _until_stop(run: Run, replay: Replay) -> tuple[Run, Replay]:
-    """The part of a run that its rule governs. While it confirms, any sampling is valid."""
-    if not run.confirms:
-        return run, replay
-    if is_function(run.rule.threshold) or not replay.excess.any():
-        return replace(run, ending="stopped") if run.ending == "unconfirmed" else run, replay
-    stop = int(np.argmax(replay.excess > 0)) + 1
-    log = replace(run.log, arms=run.log.arms[:stop], levels=run.log.levels[:stop])
-    run = replace(run, log=log, ending="stopped")
-    return run, replay if stop == replay.time else run.replay()
-
-
 def _audit(whole: Run, progress: Progress | None) -> Audit:
     at_end, labels = whole.replay(progress=progress), whole.log.labels
-    (run, replay), stopped = _until_stop(whole, at_end), whole.ending == "stopped"
+    (run, replay), stopped = until_stop(whole, at_end), whole.ending == "stopped"
     stopping, wrong = judge_stopping(run, replay), np.flatnonzero(replay.choices >= Choice.INITIAL)
     pulls = replay.time
     if (stopping.departure or pulls - 1 in wrong[:1]) and (extra := judge_extra_pull(run, replay)):
@@ -257,12 +245,14 @@ def _audit(whole: Run, progress: Progress | None) -> Audit:
     # At any one time the rule decides whether to stop before it chooses an arm.
     departures = [found.departure for found in (stopping, sampling) if found.departure]
     hints = sampling.hints + stopping.hints
+    follows = stopping.verdict == Verdict.CHECKED and not departures
+    if not follows and (explanation := confirmation_hint(run, replay)):
+        hints = (explanation,)
     if replay.time < at_end.time:
         hints += (
             f"The rule stops after pull {replay.time:,}. The later pulls seek to confirm its "
             "answer, which is valid under any sampling, so they are not replayed.",
         )
-    follows = stopping.verdict == Verdict.CHECKED and not departures
     if evidence.justified.verdict == Verdict.REFUTED and follows and not proved:
         hints += (
             "The code follows its rule. But that threshold has no guarantee for these arms, so it "

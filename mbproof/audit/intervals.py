@@ -1,11 +1,11 @@
 """What the data show with no generator: the intervals of `compare_arms`, and runs of `BestArm`."""
 
-from collections.abc import Sequence
+from collections import Counter
 from typing import Any
 
 from mbproof.audit.records import ArmState, Audit
 from mbproof.bandit.live.comparing import compare_pulls
-from mbproof.bandit.live.conclusions import conclude_from
+from mbproof.bandit.live.conclusions import conclude_from, notes_of
 from mbproof.bandit.live.headers import ChainHeader
 from mbproof.bandit.live.trace import Trace
 from mbproof.errors import InputError
@@ -20,9 +20,10 @@ def judge_intervals(comparison: Comparison, answer: Any, is_promised: bool) -> C
     if comparison.status == "refuted" or (answer is not None and is_promised):
         verdict = Verdict.REFUTED
     if best is None:
-        evidence = " ".join(comparison.to_dict()["notes"])
+        evidence = notes_of(comparison)
     else:
-        verdict = Verdict.CHECKED if answer in (None, best) else Verdict.REFUTED
+        agrees = answer is None or _as_set(answer) == _as_set(best)
+        verdict = Verdict.CHECKED if agrees else Verdict.REFUTED
         evidence = f"The intervals choose {_arms(best)}."
     return intervals_check(answer, comparison.delta, verdict, evidence)
 
@@ -36,12 +37,13 @@ def intervals_check(answer: Any, delta: float, verdict: Verdict, evidence: str) 
 def audit_best_arm(trace: Trace, header: ChainHeader) -> Audit:
     """Its guarantee holds under any sampling and at any time, so only the answer is judged."""
     answer, pulls, delta = trace.answer, len(trace.arms), header.rule.delta
-    arms: Sequence[ArmState] = [ArmState(arm, 0, *[None] * 5) for arm in range(header.arms)]
     assumptions: tuple[str, ...] = ()
     try:
         comparison = compare_pulls(header, trace.arms, trace.levels)
     except InputError as error:  # a step that is not allowed
         check = intervals_check(answer, delta, Verdict.REFUTED, f"In {error}.")
+        counts = Counter(trace.arms)
+        arms = [ArmState(arm, max(counts[arm] - 1, 0), *[None] * 5) for arm in range(header.arms)]
     else:
         check = judge_intervals(comparison, answer, is_promised=True)
         found = enumerate(comparison.intervals.values())
@@ -64,6 +66,11 @@ def audit_best_arm(trace: Trace, header: ChainHeader) -> Audit:
         hints=(),
         assumptions=assumptions,
     )
+
+
+def _as_set(answer: Any) -> set[Any]:
+    """The order within the top few is no part of an answer."""
+    return set(answer) if isinstance(answer, tuple) else {answer}
 
 
 def _arms(answer: Any) -> str:

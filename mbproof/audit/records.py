@@ -132,11 +132,13 @@ class Audit(Described):
     def describe(self) -> list[Block]:
         """The verdicts, the first departure from the rule, hints at its cause, and the outcome."""
         rule, first = self.rule, self.departure
+        against = f"{rule.sampling} with the {rule.threshold} threshold"
+        if rule.threshold == INTERVALS:
+            against = "the rule of BestArm"
         blocks: list[Block] = [
             Paragraph(
                 f"{self.pulls:,} pulls of {len(self.arms):,} arms ({self.arms[0].arm} to "
-                f"{self.arms[-1].arm}), against {rule.sampling} with the {rule.threshold} "
-                f"threshold at δ = {number(rule.delta)}"
+                f"{self.arms[-1].arm}), against {against} at δ = {number(rule.delta)}"
             ),
             Table(
                 ("verdict", "statement", "evidence"),

@@ -263,7 +263,10 @@ def make_rule(
     if threshold == INTERVALS:
         return Rule(delta, threshold, alpha, sampling)
     Rule(delta, "heuristic", alpha, sampling)  # refuses bad settings before any slow enclosure
-    model.require_conditions("Track-and-Stop")
+    try:
+        model.require_conditions("Track-and-Stop")
+    except InputError as error:
+        raise InputError(f'{error}. `BestArm`, simulated as "intervals", needs none') from None
     bounds = {kind.field: kind.bound(model, constant)} if kind.field else {}
     return Rule(delta, threshold, alpha, sampling, **bounds)
 

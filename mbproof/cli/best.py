@@ -17,12 +17,10 @@ VERSION = 1
 
 @click.command()
 @log_options
-@click.option(
-    "--delta", default="0.05", metavar="NUMBER", help="The chance of error.  [default: 0.05]"
-)
-@click.option("--minimize", is_flag=True, help="A smaller mean is better.")
-@click.option("--epsilon", default="0", metavar="NUMBER", help="Accept an arm this near the best.")
-@click.option("--top", type=int, default=1, metavar="M", help="Choose the best M arms.")
+@click.option("--delta", metavar="NUMBER", help="The chance of error.  [default: 0.05]")
+@click.option("--minimize/--maximize", default=None, help="A smaller mean is better, or a greater.")
+@click.option("--epsilon", metavar="NUMBER", help="Accept an arm this near the best.")
+@click.option("--top", type=int, metavar="M", help="Choose the best M arms.")
 @click.option("--order", type=int, metavar="R", help="The only order to try.  [default: from 1 up]")
 @click.option(
     "--return-time",
@@ -33,10 +31,10 @@ VERSION = 1
 @json_option
 def command(
     read: Callable[..., Any],
-    delta: str,
-    minimize: bool,
-    epsilon: str,
-    top: int,
+    delta: str | None,
+    minimize: bool | None,
+    epsilon: str | None,
+    top: int | None,
     order: int | None,
     return_time: str | None,
     plot: Path | None,
@@ -57,14 +55,21 @@ def command(
     from mbproof.inference.decision import SelectionGoal
     from mbproof.inference.options import read_delta
 
-    goal = SelectionGoal(minimize, real("--epsilon", epsilon), top)
-    chance = read_delta(real("--delta", delta))
-    log, chain = read(
-        order=1 if order is None else order,
-        return_time=None if return_time is None else real("--return-time", return_time),
-    )
+    def question(settings: dict[str, Any]) -> tuple[float, SelectionGoal]:
+        goal = SelectionGoal(
+            **{name: settings[name] for name in vars(SelectionGoal()) if name in settings}
+        )
+        return read_delta(settings.get("delta", 0.05)), goal
+
+    given: dict[str, Any] = {"minimize": minimize, "top": top, "order": order}
+    for name, text in (("delta", delta), ("epsilon", epsilon), ("return_time", return_time)):
+        given[name] = None if text is None else real("--" + name.replace("_", "-"), text)
+    given = {name: value for name, value in given.items() if value is not None}
+    question(given)  # refuses bad options before a long log is read
+    log, chain = read(**{name: given[name] for name in ("order", "return_time") if name in given})
+    settings = (log.settings or {}) | given
     comparison = compare_codes(
-        log.arms, chain, chance, goal, raise_order=order is None, place=log.place
+        log.arms, chain, *question(settings), raise_order="order" not in settings, place=log.place
     )
     if plot:
         write_all({plot: comparison.figure.image(plot.suffix.lower()[1:])})

@@ -86,19 +86,26 @@ def _read(
     if reading.dates not in (None, "day-first", "month-first") and "%" not in (reading.dates or ""):
         raise InputError('--dates takes day-first, month-first, or a format such as "%d.%m.%Y"')
     model = None if allowed is None else load(allowed)
-    if model and reading.changes_only is None and not model.support.diagonal().any():
-        reading = replace(reading, changes_only=False)
     source = Source(path, MAX_BYTES)
     with terminal.progress("Reading the log"):
         if _TRACE.match(source.read(64)):
-            log = _log_of_trace(source, reading)
+            log = _log_of_trace(source, replace(reading, for_model=for_model))
         else:
+            if model and reading.changes_only is None and not model.support.diagonal().any():
+                reading = replace(reading, changes_only=False)
             known = zip(model.states, map(exact_text, model.exact_f), strict=True) if model else ()
             log = read_log(source, replace(reading, known=dict(known), for_model=for_model))
     f = {state: _reward(state, text) for state, text in log.rewards.items()}
     if len(set(f.values())) < 2:
         raise InputError("all the states have the same reward; give two different ones in --f")
-    return log, UnknownChain(f, allowed=model, **assumed)
+    traced = {} if for_model else log.settings or {}
+    if model is not None:
+        assumed["allowed"] = model
+    inherited = ["allowed", "order"]
+    if assumed.get("order") in (None, traced.get("order", 1)):  # a return time is about one order
+        inherited.append("return_time")
+    assumed = {name: traced[name] for name in inherited if name in traced} | assumed
+    return log, UnknownChain(f, **assumed)
 
 
 def _reward(state: str, text: str) -> Fraction | float:
@@ -119,16 +126,20 @@ def _log_of_trace(source: "Source", reading: "LogOptions") -> "StateLog":
 
     if b'"format"' not in source.read(2**16).partition(b"\n")[0]:
         raise InputError(f"{source.name} holds JSON, but no trace; save the log as CSV")
-    if replace(reading, only=None, rested=False) != LogOptions():
+    if replace(reading, only=None, rested=False, for_model=False) != LogOptions():
         raise InputError(f"{source.name} is a trace, which needs no options on columns or times")
     trace = parse_trace(source)
     header, names = trace.header, chosen_arms([*map(str, range(trace.header.arms))], reading.only)
     remarks: list[str]
+    settings: dict[str, Any] = {"delta": header.rule.delta}
     if isinstance(header, ChainHeader):
         rewards = dict(
             zip(map(str, header.chain.states), map(str, header.chain.rewards), strict=True)
         )
         remarks, rested = list[str](), header.rested
+        settings |= vars(header.goal) | {
+            name: value for name, value in header.assumed.items() if value is not None
+        }
     else:
         (rewards, remarks), rested = _states_of_trace(header.model), True
     if len(rewards) > MAX_STATES:
@@ -137,8 +148,11 @@ def _log_of_trace(source: "Source", reading: "LogOptions") -> "StateLog":
     moves = "only when it is pulled" if rested else "while others are pulled"
     read = f"Read a trace of {len(trace.arms):,} pulls. An arm moves {moves}."
     arms = {name: codes[int(name)] for name in names}
+    if not reading.for_model:
+        read += " Options that are not given are those of its run."
+    remarks = [read, *remarks]
     return StateLog(
-        arms, rewards, [read, *remarks], lambda arm, at: f"pull {times[int(arm)][at]:,}"
+        arms, rewards, remarks, lambda arm, at: f"pull {times[int(arm)][at]:,}", settings
     )
 
 

@@ -73,6 +73,14 @@ _INTERRUPTED = 130
     default="explicit",
     help="C in the paper's threshold; always the sharp one if P has a zero.",
 )
+@click.option("--minimize", is_flag=True, help="For intervals: a smaller mean is better.")
+@click.option(
+    "--epsilon", default="0", metavar="NUMBER", help="For intervals: accept an arm this near."
+)
+@click.option("--top", default=1, metavar="M", help="For intervals: choose the best M arms.")
+@click.option(
+    "--allowed", metavar="MODEL", help="For intervals: its zeros are known never to occur."
+)
 @click.option("--runs", default="1000", metavar="N", help="Runs of each rule.")
 @click.option("--seed", default=0, help="Results depend on this alone.")
 @click.option("--max-pulls", metavar="N", help="A run ends undecided here. By default, from T*.")
@@ -89,6 +97,7 @@ def command(
     figure: str,
     as_json: bool,
     versus: "Sequence[str]",
+    allowed: str | None,
     **settings: Any,
 ) -> None:
     """Race best-arm rules on simulated Markov arms from MODEL's family.
@@ -103,10 +112,13 @@ def command(
 
     output.require_writable()
     chains = [model, *map(_chain, versus)] if versus else None
-    race, ending = _simulate(model, chains, **settings)
+    known = None if allowed is None else _chain(allowed)
+    race, ending = _simulate(model, chains, known, **settings)
     document = race.document(model, [number_list(law) for law in settings["starts"]])
     if chains:
         document["chains"] = [chain.to_dict()["P"] for chain in chains]
+    if known:
+        document["allowed"] = known.support.astype(int).tolist()
     if as_json:
         terminal.print_json(document)
     else:
@@ -138,13 +150,16 @@ def _identity(document: dict[str, Any]) -> list[Any]:
         + (found["stopping_times"],) * ("function:" in str(found["rule"]))
         for found in document["results"]
     ]
-    keys = ("means", "starts", "seed", "requested_runs", "chains")
-    return [*(document[key] for key in keys if key in document), rules]
+    keys = ("means", "starts", "seed", "requested_runs", "chains", "allowed")
+    # Only intervals have a goal, so the files of other rules keep their names.
+    goal = [document["goal"]] * any(rule["threshold"] == "intervals" for rule, *_ in rules)
+    return [*(document[key] for key in keys if key in document), *goal, rules]
 
 
 def _simulate(
     model: "Model",
     chains: "Sequence[Model] | None",
+    allowed: "Model | None",
     *,
     means: str | None,
     thetas: str | None,
@@ -152,6 +167,9 @@ def _simulate(
     thresholds: "Sequence[str]",
     samplings: "Sequence[str]",
     pairs: "Sequence[str]",
+    minimize: bool,
+    epsilon: str,
+    top: int,
     runs: str,
     seed: int,
     max_pulls: str | None,
@@ -188,6 +206,10 @@ def _simulate(
                     seed,
                     thetas=None if thetas is None else number_list(thetas),
                     chains=chains,
+                    minimize=minimize,
+                    epsilon=real_number("--epsilon", epsilon),
+                    top=top,
+                    allowed=allowed,
                     starts=[number_list(law) for law in starts] or None,
                     max_pulls=None if max_pulls is None else real_number("--max-pulls", max_pulls),
                     workers=workers,

@@ -66,11 +66,15 @@ def in_time_order(series: Any) -> Any:
     return series
 
 
+def is_gap(value: Any) -> bool:
+    """Whether it is None, NaN or pandas.NA, which is neither equal nor unequal to itself."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
 class _Lookup(dict[Any, int]):
     def __missing__(self, value: Any) -> int:
-        # pandas.NA is neither equal nor unequal to itself.
-        same = value == value
-        if value is None or not (isinstance(same, bool | np.bool_) and same):
+        if is_gap(value):
             return GAP
         shown = repr(value.item() if isinstance(value, np.generic) else value)[:40]
         known = ", ".join(repr(state)[:20] for state in list(self)[:8]) + ", …" * (len(self) > 8)

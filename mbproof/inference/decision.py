@@ -20,7 +20,6 @@ class Decision(NamedTuple):
     chosen: Mask  # with a last axis for the arms
     leader: NDArray[np.intp]  # the chosen arm whose interval reaches furthest the wrong way
     rival: NDArray[np.intp]  # the other arm whose interval reaches furthest the right way
-    next_arm: NDArray[np.intp]  # whichever of those two has more of its interval in the way
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,4 @@ class SelectionGoal:
 
         leader = np.where(chosen, worst, np.inf).argmin(axis=-1)
         rival = np.where(chosen, -np.inf, best).argmax(axis=-1)
-        in_the_way = np.where(chosen, estimate - worst, best - estimate)
-        pair = np.take_along_axis(in_the_way, np.stack([leader, rival], axis=-1), axis=-1)
-        next_arm = np.where(pair[..., 0] >= pair[..., 1], leader, rival)
-        return Decision(np.asarray(is_settled), chosen, leader, rival, next_arm)
+        return Decision(np.asarray(is_settled), chosen, leader, rival)

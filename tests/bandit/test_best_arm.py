@@ -4,6 +4,7 @@ import enum
 import itertools
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -293,3 +294,114 @@ def test_the_command_simulates_unrelated_chains(tmp_path):
     arguments += ["--runs", "5", "--json", "--figure", "none", "--out", str(tmp_path)]
     found = json.loads(CliRunner().invoke(main, arguments).stdout)
     assert found["results"][0]["answers"] == [0] * 5 and len(found["chains"]) == 2
+
+
+@pytest.mark.parametrize(
+    "goal, best",
+    [({"minimize": True}, 0), ({"top": 2}, [1, 2]), ({"top": 2, "minimize": True}, [0, 2])],
+)
+def test_a_simulation_takes_the_goal_of_a_live_run(goal, best):
+    found, shared = (
+        simulate(chains=CHAINS, f=[0, 1], runs=6, workers=workers, **goal) for workers in (1, 2)
+    )
+    assert found.answers.tolist() == shared.answers.tolist() == [best] * 6
+    assert found.errors == found.undecided == 0
+    assert found.pulls.sum(axis=1).tolist() == shared.stopping_times.tolist()
+    assert replace(found, means=-found.means).errors == 6
+    assert replace(found, means=-found.means, goal=replace(found.goal, epsilon=0.4)).errors == 0
+    capped = simulate(chains=CHAINS, f=[0, 1], runs=3, max_pulls=50, **goal)
+    assert (capped.undecided, capped.errors) == (3, 0) and (capped.answers == -1).all()
+
+
+def test_an_epsilon_ends_a_simulation_of_tied_arms():
+    found = simulate(CHANNEL, [0.5, 0.5], runs=20, threshold="intervals", epsilon=0.2)
+    assert found.errors == found.undecided == 0 and set(found.answers) == {0, 1}
+    assert math.isnan(found.characteristic_time)
+    with pytest.raises(InputError, match='options of the threshold "intervals"'):
+        simulate(CHANNEL, [0.5, 0.5], epsilon=0.2)
+
+
+def test_a_simulation_can_be_told_the_allowed_steps(tmp_path):
+    chains, allowed = [two_state(0.1, 1), two_state(0.5, 1)], [[1, 1], [1, 0]]
+    told, untold = (simulate(chains=chains, runs=10, allowed=steps) for steps in (allowed, None))
+    assert told.errors == 0 and told.difference(untold).upper < 0
+    with pytest.raises(InputError, match="arm 0 can step from '1' to '1', which is not allowed"):
+        simulate(chains=CHAINS, allowed=allowed)
+
+    arguments = ["simulate", "--matrix", ".9 .1; 1 0", "--versus", ".5 .5; 1 0", "--minimize"]
+    arguments += ["--allowed", ".5 .5; 1 0", "--runs", "3", "--figure", "none", "--json"]
+    found = json.loads(CliRunner().invoke(main, [*arguments, "--out", str(tmp_path)]).stdout)
+    assert found["results"][0]["answers"] == [0] * 3
+    assert found["goal"]["minimize"] and found["allowed"] == allowed
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"minimize": True, "delta": 0.2},
+        {"top": 2, "order": 2},
+        {"epsilon": 0.3, "return_time": 30, "allowed": [[1, 1], [1, 0]]},
+    ],
+)
+def test_best_reads_a_trace_as_its_run_did(tmp_path, settings):
+    path, chains = tmp_path / "run.jsonl", [two_state(p, 1) for p in (0.1, 0.9, 0.4)]
+    chains = chains if "allowed" in settings else CHAINS
+    run = play(BestArm(3, [0, 1], trace=path, **settings), arms_of(chains))
+
+    def best(*options):
+        return json.loads(CliRunner().invoke(main, ["best", str(path), "--json", *options]).stdout)
+
+    found = best()
+    assert np.array(found["best"], int).tolist() == np.array(run.best_arm).tolist()
+    intervals = run.comparison.intervals.values()
+    assert [arm["upper"] for arm in found["arms"]] == [interval.upper for interval in intervals]
+    other = best("--maximize", "--top", "1", "--delta", "0.5")
+    assert (other["minimize"], other["top"], other["delta"]) == (False, 1, 0.5)
+
+
+def test_an_audit_ignores_the_order_within_the_top_few(tmp_path):
+    path = tmp_path / "run.jsonl"
+    play(BestArm(3, [0, 1], top=2, trace=path), arms_of(CHAINS))
+    written = path.read_text()
+    assert '"answer": [1, 2]' in written
+    for answer, passed in (("[2, 1]", True), ("[1, 0]", False)):
+        path.write_text(written.replace('"answer": [1, 2]', f'"answer": {answer}'))
+        assert audit_trace(path).passed == passed
+
+
+def test_what_marks_a_gap_for_compare_arms_does_so_live_and_is_no_state():
+    run = BestArm(2, [0, 1])
+    for gap in (None, math.nan, np.datetime64("NaT"), pytest.importorskip("pandas").NA):
+        run.observe(0, 1)
+        run.observe(0, gap)
+        with pytest.raises(InputError, match="marks a gap"):
+            BestArm(2, {gap: 0, "up": 1})
+    assert run.comparison.intervals[0].steps == 0
+
+
+@pytest.mark.parametrize(
+    "begin, chains, cause",
+    [
+        (lambda: BestArm(2, [0, 1]), [CHAINS[2], two_state(0, 1)], "never been seen to leave"),
+        (lambda: TrackAndStop(CHANNEL, 2, 0.05), [CHAINS[2]] * 2, "If they tie"),
+    ],
+)
+def test_a_run_that_may_never_end_says_why(caplog, begin, chains, cause):
+    run, arms = begin(), arms_of(chains)
+    for _ in range(100_100):
+        arm = run.next_arm()
+        run.observe(arm, next(arms[arm]))
+    (message,) = caplog.messages
+    assert "no answer after 100,000 pulls" in message and cause in message
+
+
+def test_a_drift_ends_the_run_even_if_the_intervals_never_part(tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "run.jsonl"
+    drifting = (random.random() < (0.35, 0.65)[n // 200 % 2] for n in itertools.count())
+    run = play(BestArm(2, [0, 1], trace=path), [drifting, arms_of(CHAINS)[2]], pulls=99_000)
+    assert run.conclusion.outcome == "misfit" and run.time >= 10_000
+    assert BestArm.resume(path).conclusion == run.conclusion
+
+
+def test_a_simulation_prints_its_summary():
+    assert str(simulate(chains=CHAINS, runs=2)).startswith("2 runs: 0 errors, 0 undecided.")

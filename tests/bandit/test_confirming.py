@@ -106,3 +106,20 @@ def test_a_version_1_trace_goes_on_under_the_rule_that_it_was_written_with(path)
     assert run.best_arm == trace.answer == 1
     run.save_trace(copy := path.with_name("copy"))
     assert TrackAndStop.resume(copy).conclusion == run.conclusion
+
+
+@pytest.mark.parametrize("stated", [{}, {"threshold": "mixture"}])
+def test_an_audit_recognises_a_confirmation_in_a_plain_log(path, stated):
+    stop = play(
+        TrackAndStop(CHANNEL, 3, 0.05, threshold="mixture", trust_generator=True), channels()
+    )
+    play(TrackAndStop(CHANNEL, 3, 0.05, threshold="mixture", trace=path), channels())
+    trace = read_trace(path)
+    pulls = list(zip(trace.arms, trace.levels, strict=True))
+    audit = audit_trace(pulls, CHANNEL, 0.05, **stated)
+    (hint,) = audit.hints
+    assert not audit.passed and f"the first {stop.time:,} pulls" in hint
+    assert audit_trace(pulls[: stop.time], CHANNEL, 0.05, threshold="mixture").passed
+
+    others = pulls[: stop.time] + [(2, 0), (2, 1), (2, 1), (0, 0)] * 5
+    assert "confirm" not in " ".join(audit_trace(others, CHANNEL, 0.05, **stated).hints)

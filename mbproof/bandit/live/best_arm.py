@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mbproof.bandit.live.comparing import Comparer
-from mbproof.bandit.live.conclusions import Conclusion, conclude_from
+from mbproof.bandit.live.conclusions import Conclusion, conclude_from, notes_of
 from mbproof.bandit.live.headers import ChainHeader, Header
 from mbproof.bandit.live.run import LiveRun
 from mbproof.bandit.rule import INTERVALS, Rule, real_number
@@ -133,6 +133,9 @@ class BestArm(LiveRun):
 
     def _choice(self) -> int:
         return self._loop.next_arm
+
+    def _obstacle(self) -> str:
+        return notes_of(self._comparer.compare())
 
     def _conclude(self) -> Conclusion:
         pulls = len(self._pulls)

@@ -19,6 +19,9 @@ from mbproof.inference.comparison import compare_codes
 from mbproof.inference.comparison.outlook import ends_of
 from mbproof.inference.comparison.result import Comparison
 
+# Arms that drift may keep their intervals overlapping for ever, so the tests cannot wait for those.
+_FIRST_TEST, _TEST_GROWTH = 10_000, 4  # in pulls
+
 
 def compare_pulls(
     header: ChainHeader, arms: Any, levels: Any, names: Sequence[Hashable] = ()
@@ -45,7 +48,7 @@ class Comparer(Stopping):
         super().__init__(known, header.rule.delta)
         self.header, self._arms, self._levels = header, array("H", arms), array("H", levels)
         self._compared: tuple[int, Comparison] | None = None
-        self._has_raised_order, self._quiet_until = False, 0
+        self._has_raised_order, self._quiet_until, self._test_due = False, 0, _FIRST_TEST
 
     @cached_property
     def loop(self) -> LiveLoop:
@@ -74,14 +77,24 @@ class Comparer(Stopping):
             self._compared = len(self._arms), compare_pulls(self.header, self._arms, self._levels)
         return self._compared[1]
 
+    def _is_unremarkable(self, comparison: Comparison) -> bool:
+        """Whether the tests found nothing, so that the loop's own intervals still stand."""
+        orders = {interval.order for interval in comparison.intervals.values()}
+        return comparison.status == "undecided" and orders == {self.header.chain.order}
+
     def consult(self, memory: Memory, loop: Loop) -> None:
-        if loop.run["time"] < self._quiet_until:
+        time = int(loop.run["time"])
+        if time < self._quiet_until:
             return
         # The loop counts steps at the first order only, so its intervals cannot serve a higher one.
         if not self._has_raised_order:
             super().consult(memory, loop)
             if loop.run["answer"] == NO_ARM:
-                return
+                if time < self._test_due:
+                    return
+                self._test_due = _TEST_GROWTH * time
+                if self._is_unremarkable(self.compare()):
+                    return
         comparison = self.compare()
         if comparison.status == "undecided":
             self._has_raised_order = True

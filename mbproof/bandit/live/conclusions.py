@@ -65,6 +65,11 @@ def conclude(
     return Conclusion("answered", answer, pulls, statement, not unproved, assumptions, fit)
 
 
+def notes_of(comparison: Comparison) -> str:
+    """Why the intervals give no answer, and what would settle it."""
+    return " ".join(comparison.to_dict()["notes"])
+
+
 def conclude_from(comparison: Comparison, pulls: int, rested: bool = True) -> Conclusion:
     """What may be said on the strength of the intervals alone."""
     found, goal, best = comparison.to_dict(), comparison.goal, comparison.best
@@ -96,9 +101,11 @@ def confirm(claimed: Conclusion, stop: int, comparison: Comparison) -> Conclusio
     found = conclude_from(comparison, claimed.pulls)
     if found.best_arm == claimed.best_arm:
         return replace(found, fit=claimed.fit)
-    reason = " ".join(comparison.to_dict()["notes"])
+    reason = notes_of(comparison)
     if found.best_arm is not None:
         reason = f"They show arm {found.best_arm} to be the best."
+    elif found.outcome == "undecided":
+        reason += " A greater max_pulls goes on; `BestArm` also takes an epsilon or a return time."
     statement = (
         f"Unconfirmed after {claimed.pulls:,} pulls. The rule named arm {claimed.best_arm} after "
         f"{stop:,}, but the intervals, which need no generator, do not. {reason}"

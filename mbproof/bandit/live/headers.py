@@ -2,8 +2,7 @@
 
 import dataclasses
 import json
-import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -18,7 +17,7 @@ from mbproof.errors import InputError, quoted, whole_number
 from mbproof.inference import decision
 from mbproof.inference.chain import MAX_STATES, UnknownChain
 from mbproof.inference.comparison.arms import json_name
-from mbproof.inference.counting import GAP, Codes
+from mbproof.inference.counting import GAP, Codes, is_gap
 from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.options import read_delta
 from mbproof.model import Model
@@ -52,15 +51,24 @@ class ChainHeader:
             raise InputError("every arm would have the same mean; give two different rewards in f")
         if len(set(map(str, self.chain.states))) < len(self.chain.states):
             raise InputError("two states in f are written alike; give each its own name")
+        for state in filter(is_gap, self.chain.states):
+            raise InputError(f"{state} marks a gap, so it cannot be a state in f; rename it")
+
+    @property
+    def assumed(self) -> dict[str, Any]:
+        """What is known of the chains, as keywords of `compare_arms`."""
+        return {
+            "allowed": self.chain.allowed.astype(int).tolist(),
+            "order": None if self.raise_order else self.chain.order,
+            "return_time": self.chain.return_time,
+        }
 
     def line(self) -> bytes:
         chain = self.chain
         known = {
             "states": [*map(json_name, chain.states)],
             "f": [*map(exact_text, chain.rewards)],
-            "allowed": chain.allowed.astype(int).tolist(),
-            "order": None if self.raise_order else chain.order,
-            "return_time": chain.return_time,
+            **self.assumed,
             "rested": bool(self.rested),
         }
         return _line(self, chain=known, delta=self.rule.delta, goal=vars(self.goal))
@@ -78,7 +86,7 @@ class ChainHeader:
         try:
             return self._levels[state]
         except (KeyError, TypeError):
-            if isinstance(state, float | np.floating) and math.isnan(state):
+            if isinstance(state, Hashable) and is_gap(state):
                 return len(self.chain.states)
             if str(state) in self._levels:
                 return self._levels[str(state)]
@@ -164,7 +172,11 @@ def trajectories(
 
 def _line(header: Header | ChainHeader, **settings: Any) -> bytes:
     entry = {"format": FORMAT, "version": VERSION, "arms": header.arms}
-    return json.dumps(entry | settings | {"max_pulls": header.max_pulls}).encode() + b"\n"
+    return json_line(entry | settings | {"max_pulls": header.max_pulls})
+
+
+def json_line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
 
 
 def _formats(header: Header | ChainHeader, values: Any) -> list[bytes]:

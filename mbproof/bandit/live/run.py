@@ -5,6 +5,7 @@ derived from the list. So a call that is interrupted needs no undoing: the next 
 whether the line was written, and counts the list again from the start.
 """
 
+import logging
 import threading
 import warnings
 from abc import ABC, abstractmethod
@@ -15,14 +16,15 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from mbproof.bandit.live.conclusions import Conclusion
-from mbproof.bandit.live.headers import ChainHeader, Header
+from mbproof.bandit.live.headers import ChainHeader, Header, read_cap
 from mbproof.bandit.live.trace import cap_line, ending_line, read_trace, require_arm
 from mbproof.bandit.rule import MAX_PULLS
-from mbproof.errors import InputError, whole_number
+from mbproof.errors import InputError
 from mbproof.files.appending import Appender
 
 T = TypeVar("T")
 LEVELS = 1 << 16  # a pull is kept as arm · LEVELS + level
+_FIRST_REMINDER = 100_000  # pulls
 
 
 class LiveRun(ABC):
@@ -48,6 +50,10 @@ class LiveRun(ABC):
     def _conclude(self) -> Conclusion:
         """What may be said of a run that ends here, by its rule or at its cap."""
 
+    @abstractmethod
+    def _obstacle(self) -> str:
+        """What keeps the run from ending."""
+
     def _begin(self, header: Header | ChainHeader, trace: str | Path | None = None) -> None:
         self._reset(header)
         self._header, self._cap = header, _cap(header.max_pulls)
@@ -58,6 +64,7 @@ class LiveRun(ABC):
         self._mutex = threading.RLock()
         self._pending: tuple[int, int, int] | None = None  # a time, an arm and a level
         self._interrupted = False
+        self._reminder = _FIRST_REMINDER
         if trace is not None:
             self.save_trace(trace)
 
@@ -191,6 +198,8 @@ class LiveRun(ABC):
                 self._require_running()
             if self._trace is not None:  # so that a second writer is refused before it pulls
                 self._trace.claim()
+            if len(self._pulls) >= self._reminder:
+                self._remind()
             return self._choice()
 
     def observe(self, arm: int, reward: Any) -> None:
@@ -273,6 +282,14 @@ class LiveRun(ABC):
                 self._settle_pending()
             if self._trace is not None:
                 self._trace.close()
+
+    def _remind(self) -> None:
+        """A run with no cap may never end, so it says why it goes on, as its pulls grow tenfold."""
+        pulls = len(self._pulls)
+        self._reminder = 10 * pulls
+        if self._cap == MAX_PULLS:
+            lead = f"{type(self).__name__} has no answer after {pulls:,} pulls, and no max_pulls."
+            logging.getLogger("mbproof").warning("%s %s", lead, self._obstacle())
 
     def _is_last(self, time: int) -> bool:
         """Whether no recorded pull follows this one.
@@ -360,4 +377,4 @@ class LiveRun(ABC):
 
 
 def _cap(max_pulls: int | None) -> int:
-    return MAX_PULLS if max_pulls is None else whole_number("max_pulls", max_pulls, 1, MAX_PULLS)
+    return read_cap(max_pulls) or MAX_PULLS

@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from mbproof.bandit.live.conclusions import OUTCOMES, Conclusion
-from mbproof.bandit.live.headers import ChainHeader, Header, read_cap, read_header, require_known
+from mbproof.bandit.live.headers import (
+    ChainHeader,
+    Header,
+    json_line,
+    read_cap,
+    read_header,
+    require_known,
+)
 from mbproof.bandit.rule import MAX_PULLS
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.appending import Position
@@ -28,15 +35,13 @@ _JSON = json.JSONDecoder(object_pairs_hook=without_repeats)
 
 def ending_line(conclusion: Conclusion) -> bytes:
     entry = {"outcome": conclusion.outcome, "answer": conclusion.best_arm}
-    return _line(entry | {"statement": conclusion.statement, "assumptions": conclusion.assumptions})
+    return json_line(
+        entry | {"statement": conclusion.statement, "assumptions": conclusion.assumptions}
+    )
 
 
 def cap_line(max_pulls: int) -> bytes:
-    return _line({"outcome": "undecided", "answer": None, "max_pulls": max_pulls})
-
-
-def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"
+    return json_line({"outcome": "undecided", "answer": None, "max_pulls": max_pulls})
 
 
 @dataclass

@@ -7,13 +7,20 @@ import numpy as np
 
 from mbproof.bandit.decider import Decider, State
 from mbproof.bandit.live.comparing import Comparer
-from mbproof.bandit.live.conclusions import Conclusion, conclude, confirm, require_stated_generator
+from mbproof.bandit.live.conclusions import (
+    Conclusion,
+    conclude,
+    confirm,
+    notes_of,
+    require_stated_generator,
+)
 from mbproof.bandit.live.fit import Fit, FitTest
 from mbproof.bandit.live.headers import ChainHeader, Header
 from mbproof.bandit.live.run import LEVELS, LiveRun
 from mbproof.bandit.rule import MAX_ARMS, MAX_PULLS, Choice, make_rule
 from mbproof.errors import InputError, whole_number
 from mbproof.model import ModelLike, model_of
+from mbproof.report.numbers import number
 
 # The default cap on confirming: so many times the rule's pulls, and so many for each arm and state.
 _CAP_FACTOR, _CAP_PER_STATE = 10, 1000
@@ -35,8 +42,9 @@ class TrackAndStop(LiveRun):
     delta : number
         The probability of error allowed.
     threshold : {"paper", "mixture", "heuristic"} or callable
-        The mixture threshold is proved too, and needs far fewer pulls. The heuristic one has no
-        guarantee, and nor has a function `threshold(state, a, b)`; see `make_rule`.
+        The mixture threshold is proved too, and needs far fewer pulls. The heuristic one and a
+        function `threshold(state, a, b)` have no guarantee of their own, and so none at all with
+        `trust_generator`; see `make_rule`.
     alpha : number
         The α of the paper's threshold.
     constant : {"explicit", "sharp"}
@@ -155,6 +163,19 @@ class TrackAndStop(LiveRun):
 
     def _choice(self) -> int:
         return (self._decider if self._comparer is None else self._comparer.loop).next_arm
+
+    def _obstacle(self) -> str:
+        if self._comparer is not None:
+            return f"The rule named arm {self._answer}. {notes_of(self._comparer.compare())}"
+        state = self._decider.state()
+        if state.leader is None:
+            return f"Arm {state.pulls.argmin()} has had fewer than two pulls."
+        pair = state.leader, np.nanargmin(state.statistics)
+        leader, rival = (f"arm {arm}, with mean {number(state.means[arm])}" for arm in pair)
+        return (
+            f"It cannot yet tell {leader}, from {rival}. If they tie it may never stop; "
+            "`BestArm` takes an epsilon for that."
+        )
 
     def _conclude(self) -> Conclusion:
         time, fit = self._decider.time, self._fit.result()

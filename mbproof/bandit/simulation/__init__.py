@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import joblib
@@ -18,6 +19,7 @@ from mbproof.bandit.simulation.race import Interrupted, Race
 from mbproof.bandit.simulation.workers import ClusterError, run_jobs
 from mbproof.bandit.table import table_of
 from mbproof.errors import InputError, require_at_most, whole_number
+from mbproof.inference.decision import SelectionGoal
 from mbproof.model import ModelLike, model_of
 from mbproof.progress import Progress, unreported
 
@@ -40,6 +42,10 @@ def simulate(
     thetas: Sequence[Any] | None = None,
     chains: Sequence[Any] | None = None,
     f: Any = None,
+    minimize: bool = False,
+    epsilon: float = 0.0,
+    top: int = 1,
+    allowed: Any = None,
     starts: Sequence[Any] | None = None,
     max_pulls: float | None = None,
     workers: int | None = None,
@@ -70,6 +76,8 @@ def simulate(
         The α of the paper's threshold, and its C: "explicit" or "sharp".
     chains, f : optional
         In place of a family, any transition matrices on the same states, and the states' rewards.
+    minimize, epsilon, top, allowed : optional
+        As for `BestArm`, and so for the threshold "intervals".
     starts, max_pulls, workers, scheduler, progress : optional
         The starting laws, the cap on a run, the threads, a Dask scheduler's address, and a
         function of the runs done and asked for. `simulate_rules` gives their defaults.
@@ -106,6 +114,10 @@ def simulate(
         thetas=thetas,
         chains=chains,
         f=f,
+        minimize=minimize,
+        epsilon=epsilon,
+        top=top,
+        allowed=allowed,
         starts=starts,
         max_pulls=max_pulls,
         workers=workers,
@@ -124,6 +136,10 @@ def simulate_rules(
     thetas: Sequence[Any] | None = None,
     chains: Sequence[Any] | None = None,
     f: Any = None,
+    minimize: bool = False,
+    epsilon: float = 0.0,
+    top: int = 1,
+    allowed: Any = None,
     starts: Sequence[Any] | None = None,
     max_pulls: float | None = None,
     workers: int | None = None,
@@ -147,6 +163,10 @@ def simulate_rules(
         In place of those three, any irreducible chains on the same states, for "intervals" only.
     f : sequence or dict, optional
         The rewards of the `chains`; by default those of the first, or 0, 1, 2, … for a matrix.
+    minimize, epsilon, top : optional
+        As for `BestArm`. Every rule's threshold must then be "intervals".
+    allowed : matrix or Model, optional
+        Its zeros are steps that never occur, which a rule with the threshold "intervals" is told.
     runs : int
         How many runs of each rule.
     seed : int
@@ -177,31 +197,46 @@ def simulate_rules(
     """
     if not (isinstance(rules, Sequence) and rules and all(isinstance(r, Rule) for r in rules)):
         raise InputError("give a list of one or more rules, as make_rule(model, delta) returns")
+    goal, by_intervals = (
+        SelectionGoal(minimize, epsilon, top),
+        [r.threshold == INTERVALS for r in rules],
+    )
+    if (goal != SelectionGoal() and not all(by_intervals)) or (
+        allowed is not None and not any(by_intervals)
+    ):
+        raise InputError(
+            'minimize, epsilon, top and allowed are options of the threshold "intervals" alone'
+        )
     if chains is not None or family is None:
         for rule in rules:
             _require_intervals(rule.threshold, chains)
         if not (family is None and means is None and thetas is None):
             raise InputError("give the arms as chains, or as members of a family, and not both")
-        instance, rewards = unknown.unrelated(chains, f)
+        instance, model = unknown.unrelated(chains, f)
     elif f is not None:
         raise InputError("f is for chains; a family has its own rewards")
     else:
         model = model_of(family)
-        rewards = model.float_f
-        if model.meets_conditions or any(rule.threshold != INTERVALS for rule in rules):
+        if model.meets_conditions or not all(by_intervals):
             instance = instance_of(table_of(model), means, thetas)
         else:
             instance = unknown.any_members(model, means, thetas)
+    if goal != SelectionGoal():  # w* and T* are about finding the one highest mean
+        instance = replace(
+            instance, weights=instance.means * math.nan, characteristic_time=math.nan
+        )
 
     def entrant(rule: Rule) -> tuple[Rule, Parts, float, str | None]:
         if rule.threshold == INTERVALS:
-            return unknown.entrant(rule, instance, rewards)
+            return unknown.entrant(rule, instance, model, goal, allowed)
         known = table_of(model).known(len(instance.means), observes_states=True)
         length = rough_length(rule, known.arms, instance.characteristic_time)
         return rule, parts_of(known, rule, known.arms), length, rule.why_unproved(model)
 
     entrants = list(map(entrant, rules))
-    return run_race(instance, entrants, runs, seed, starts, max_pulls, workers, scheduler, progress)
+    return _race(
+        instance, entrants, goal, runs, seed, starts, max_pulls, workers, scheduler, progress
+    )
 
 
 def _require_intervals(threshold: Choice, chains: Any) -> None:
@@ -211,9 +246,10 @@ def _require_intervals(threshold: Choice, chains: Any) -> None:
         raise InputError('unrelated chains have no family, so their threshold must be "intervals"')
 
 
-def run_race(
+def _race(
     instance: Instance,
     entrants: Sequence[tuple[Rule, Parts, float, str | None]],
+    goal: SelectionGoal,
     runs: float,
     seed: int,
     starts: Any,
@@ -232,19 +268,20 @@ def run_race(
     require_at_most("runs × arms", len(entrants) * runs * arms, MAX_ENTRIES, "make fewer runs")
     cumulative = cumulative_laws(instance.transitions, instance.start_laws(starts))
     jobs = [
-        Job(parts, cumulative, seed, _cap(max_pulls, length), length)
+        Job(parts, cumulative, seed, _cap(max_pulls, length), length, goal.top)
         for _, parts, length, _ in entrants
     ]
-    results = np.zeros((len(jobs), runs, PULLS + arms), dtype=np.int64)
+    results = np.zeros((len(jobs), runs, PULLS + arms + goal.top * (goal.top > 1)), dtype=np.int64)
 
     def finished() -> Race:
         truth = (instance.means, instance.thetas, instance.weights, instance.characteristic_time)
         simulations = []
         for (rule, *_, flaw), job, rows in zip(entrants, jobs, results, strict=True):
             numbers = np.flatnonzero(rows[:, STOPPING_TIME])
-            columns = (rows[numbers, STOPPING_TIME], rows[numbers, ANSWER], rows[numbers, PULLS:])
+            answers = rows[numbers, ANSWER] if goal.top == 1 else rows[numbers, -goal.top :]
+            columns = (rows[numbers, STOPPING_TIME], answers, rows[numbers, PULLS : PULLS + arms])
             settings = (seed, job.max_pulls, runs)
-            simulations.append(Simulation(rule, *truth, *settings, *columns, numbers, flaw))
+            simulations.append(Simulation(rule, *truth, *settings, *columns, numbers, flaw, goal))
         return Race(simulations)
 
     try:

@@ -12,7 +12,8 @@ import numpy as np
 from mbproof.bandit.compiling import Floats, Integers, Memory, Record, inlined
 from mbproof.bandit.loop import NO_ARM, Loop, Parts
 
-# A run's results are a row of integers: these, then the pulls of each arm.
+# A run's results are a row of integers: these, then the pulls of each arm, then the arms named if
+# there are several.
 STOPPING_TIME, ANSWER, PULLS = range(3)
 
 _CHAIN = np.dtype([("stream", np.uint64), ("state", np.int64), ("pulls", np.int64)])
@@ -42,7 +43,8 @@ def cumulative_laws(transitions: Floats, starts: Floats) -> Floats:
 class Job:
     """All that a worker needs. The parts observe states, drawn from `cumulative_laws`.
 
-    `length` is about how many pulls a run takes, and only sets the size of batches.
+    `length` is about how many pulls a run takes, and only sets the size of batches. A stopping rule
+    that names several arms, `top` of them, keeps them last in its memory.
     """
 
     parts: Parts
@@ -50,6 +52,7 @@ class Job:
     seed: int
     max_pulls: int
     length: float
+    top: int = 1
 
     @property
     def is_interpreted(self) -> bool:
@@ -84,11 +87,14 @@ def _scramble(word: np.uint64) -> np.uint64:
 
 @inlined
 def _draw(source: Memory, known: Memory, run: Record) -> tuple[int, int]:
-    cumulative, chains, batches, results, block, fresh = source
+    cumulative, chains, batches, results, named, block, fresh = source
     batch = batches[0]
     if run.answer != NO_ARM or run.time >= batch.max_pulls:
         for arm in range(len(chains)):
             results[batch.done, PULLS + arm] = chains[arm].pulls
+        for place in range(len(named)):
+            arm = NO_ARM if run.answer == NO_ARM else named[place]
+            results[batch.done, PULLS + len(chains) + place] = arm
         results[batch.done, ANSWER] = run.answer
         results[batch.done, STOPPING_TIME] = run.time  # last, since it marks the row as whole
         batch.done += 1
@@ -129,4 +135,5 @@ class _SimulatedLoop(Loop):
         )
         batches[0] = (self.seed.generate_state(2, np.uint64), first, job.max_pulls, 0, 0)
         self.batch, self.wanted = batches[0], len(results)
-        self.source = (job.cumulative, chains, batches, results, self.block, self.fresh)
+        named = self.stopping[-1] if job.top > 1 else np.zeros(0, np.int64)
+        self.source = (job.cumulative, chains, batches, results, named, self.block, self.fresh)

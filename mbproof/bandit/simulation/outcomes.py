@@ -9,8 +9,11 @@ import numpy as np
 from mbproof.bandit.compiling import Floats, Integers
 from mbproof.bandit.rule import Rule
 from mbproof.errors import InputError
+from mbproof.inference.certificates.rounding import Mask
+from mbproof.inference.decision import SelectionGoal
 from mbproof.report.blocks import Block, Paragraph
 from mbproof.report.described import Described
+from mbproof.report.renderers.terminal import plain
 from mbproof.report.values import equations
 
 UNDECIDED = -1
@@ -30,17 +33,19 @@ class Simulation(Described):
     ----------
     stopping_times, answers, pulls : arrays
         For each run its τ, the arm named, and a row of pulls by arm. A run that reached
-        `max_pulls` has that as its τ, and the answer −1.
+        `max_pulls` has that as its τ, and the answer −1. With `top` over 1, an answer is a row.
     numbers : array
         The runs' numbers, from 0. After an interruption there are fewer than `requested_runs`.
-    rule, seed, max_pulls, requested_runs, means, thetas
-        What was simulated.
+    rule, seed, max_pulls, requested_runs, means, thetas, goal
+        What was simulated; `goal` has `minimize`, `epsilon` and `top`.
     weights, characteristic_time
         w* and T* at the true means.
     why_unproved : str or None
         None if the rule's error is proved to be at most δ.
     runs, errors, undecided : int
         How many runs finished, named a wrong arm, and reached `max_pulls`.
+    is_undecided : array
+        For each run, whether it reached `max_pulls`.
     mean_stopping_time, standard_error : float
         NaN if any run is undecided.
     shares : array
@@ -71,6 +76,7 @@ class Simulation(Described):
     pulls: Integers
     numbers: Integers
     why_unproved: str | None
+    goal: SelectionGoal
 
     @property
     def runs(self) -> int:
@@ -78,14 +84,22 @@ class Simulation(Described):
         return len(self.answers)
 
     @property
+    def is_undecided(self) -> Mask:
+        """For each run, whether it reached `max_pulls`."""
+        return np.asarray(self.answers.reshape(-1, self.goal.top)[:, 0] == UNDECIDED)
+
+    @property
     def undecided(self) -> int:
-        return int(np.sum(self.answers == UNDECIDED))
+        return int(np.sum(self.is_undecided))
 
     @property
     def errors(self) -> int:
-        """The runs that named an arm whose mean is not the highest."""
-        named = self.answers[self.answers != UNDECIDED]
-        return int(np.sum(self.means[named] < self.means.max()))
+        """The runs that left out an arm that beats one that they named, by more than `epsilon`."""
+        means = -self.means if self.goal.minimize else self.means
+        named = means[self.answers[~self.is_undecided].reshape(-1, self.goal.top)]
+        bar = named.min(axis=1) + self.goal.epsilon
+        better = len(means) - np.searchsorted(np.sort(means), bar, side="right")
+        return int(np.sum(better > (named > bar[:, None]).sum(axis=1)))
 
     def error_interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """Clopper and Pearson's exact interval for the chance of a wrong answer within the cap.
@@ -144,7 +158,7 @@ class Simulation(Described):
         >>> found.quantile(1) == max(found.stopping_times.tolist())
         True
         """
-        times = np.where(self.answers == UNDECIDED, np.inf, self.stopping_times)
+        times = np.where(self.is_undecided, np.inf, self.stopping_times)
         return float(np.quantile(times, level, method="inverted_cdf")) if self.runs else math.nan
 
     @property
@@ -186,7 +200,7 @@ class Simulation(Described):
         if self.seed != other.seed or not np.array_equal(self.means, other.means):
             raise InputError("runs are paired only if they have the same arms and the same seed")
         _, ours, theirs = np.intersect1d(self.numbers, other.numbers, True, return_indices=True)
-        if not len(ours) or UNDECIDED in np.append(self.answers[ours], other.answers[theirs]):
+        if not len(ours) or (self.is_undecided[ours] | other.is_undecided[theirs]).any():
             return Difference(math.nan, math.nan, math.nan)
         changes = self.stopping_times[ours] - other.stopping_times[theirs]
         mean, half = float(changes.mean()), math.nan
@@ -194,6 +208,9 @@ class Simulation(Described):
             factor = stdtrit(len(ours) - 1, (1 + confidence) / 2) / math.sqrt(len(ours))
             half = float(factor * changes.std(ddof=1))
         return Difference(mean, mean - half, mean + half)
+
+    def __str__(self) -> str:
+        return plain(self.describe())
 
     def describe(self) -> list[Block]:
         """The errors, the mean stopping time and the arms' shares of the pulls."""

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mbproof.bandit.rule import INTERVALS, name_of
-from mbproof.bandit.simulation.outcomes import UNDECIDED, Simulation
+from mbproof.bandit.simulation.outcomes import Simulation
+from mbproof.inference.decision import SelectionGoal
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
 from mbproof.report.blocks import Block, Bullets, Figure, Math, Paragraph, Table
@@ -85,7 +86,7 @@ class Race(tuple[Simulation, ...], Described):
             entrants = [
                 Entrant(
                     label,
-                    np.where(found.answers == UNDECIDED, np.inf, found.stopping_times),
+                    np.where(found.is_undecided, np.inf, found.stopping_times),
                     found.max_pulls,
                     found.difference(self[0]),
                     (found.errors / found.runs, *found.error_interval()),
@@ -123,7 +124,8 @@ class Race(tuple[Simulation, ...], Described):
 
     def _arms_table(self) -> Table:
         first = self[0]
-        arms = np.sort(np.argsort(-first.means, kind="stable")[:_MOST_ARMS_SHOWN])
+        worse = first.means if first.goal.minimize else -first.means
+        arms = np.sort(np.argsort(worse, kind="stable")[:_MOST_ARMS_SHOWN])
         lines = [("mean", first.means, 10), ("θ", first.thetas, 6), ("w*", first.weights, 3)]
         lines += [(f"share, {x}", s.shares, 3) for x, s in zip(self.labels, self, strict=True)]
         rows: list[list[str | Math]] = [
@@ -141,6 +143,12 @@ class Race(tuple[Simulation, ...], Described):
         ]
         if len(self) > 1:
             notes[0] += " A difference is from the first rule, run by run, with its 95% interval."
+        if (goal := first.goal) != SelectionGoal():
+            extreme = "lowest" if goal.minimize else "highest"
+            wanted = f"the {goal.top} {extreme} means" if goal.top > 1 else f"the {extreme} mean"
+            notes.append(
+                f"A run seeks {wanted}{f', to within {number(goal.epsilon)}' * bool(goal.epsilon)}."
+            )
         if math.isinf(first.characteristic_time):
             notes.append("Arms tie for the best, so T* is infinite and most runs never stop.")
         elif not math.isnan(first.characteristic_time):
@@ -156,8 +164,8 @@ class Race(tuple[Simulation, ...], Described):
                 notes.append(f"The {rule.threshold} threshold has {rule.kind.settings(rule)}.")
             if rule.threshold == INTERVALS:
                 notes.append(
-                    "The rule intervals is BestArm, told only the states and rewards. Its tests of "
-                    "order and drift, which these arms satisfy, are paid for but not run."
+                    "The rule intervals is BestArm, which is told no transition matrix. Its tests "
+                    "of order and drift, which these arms satisfy, are paid for but not run."
                 )
             if found.why_unproved:
                 notes.append(f"The error is not proved to be at most δ: {found.why_unproved}.")
@@ -185,6 +193,7 @@ class Race(tuple[Simulation, ...], Described):
             "means": first.means.tolist(),
             "thetas": list(map(_number, first.thetas.tolist())),
             "starts": [[exact_text(entry) for entry in law] for law in starts] or None,
+            "goal": vars(first.goal),
             "seed": first.seed,
             "requested_runs": first.requested_runs,
             "weights": list(map(_number, first.weights.tolist())),

@@ -6,22 +6,27 @@ from typing import Any
 import numpy as np
 
 from mbproof.bandit.arms.unknown import Unknown
-from mbproof.bandit.compiling import Floats
 from mbproof.bandit.loop import Parts
 from mbproof.bandit.rule import MAX_PULLS, Rule
 from mbproof.bandit.simulation.instance import Instance, arm_values
 from mbproof.bandit.stopping.intervals import interval_parts
-from mbproof.errors import InputError, whole_number
+from mbproof.errors import InputError, quoted, whole_number
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.decision import MAX_ARMS, SelectionGoal
 from mbproof.model import Model, model_of
 from mbproof.model.entries import as_list
 
 
-def entrant(rule: Rule, instance: Instance, f: Floats) -> tuple[Rule, Parts, float, None]:
-    """As `run_race` takes it. The length is that at which the expected counts would settle it."""
-    chain, goal, arms = UnknownChain(f), SelectionGoal(), len(instance.means)
+def entrant(
+    rule: Rule, instance: Instance, model: Model, goal: SelectionGoal, allowed: Any
+) -> tuple[Rule, Parts, float, None]:
+    """As `_race` takes it. The length is that at which the expected counts would settle it."""
+    chain = UnknownChain(dict(zip(model.states, model.float_f, strict=True)), allowed=allowed)
+    arms = len(instance.means)
     goal.require_arms(arms)
+    for arm, *step in np.argwhere((instance.transitions > 0) & ~chain.allowed):
+        source, target = (quoted(model.states[state]) for state in step)
+        raise InputError(f"arm {arm} can step from {source} to {target}, which is not allowed")
     flows, steps = instance.stationary[:, :, None] * instance.transitions, 64.0
     while not goal.decide(*chain.bounds(flows * steps, rule.delta / arms)[:3]).is_settled:
         steps *= 4
@@ -44,8 +49,8 @@ def any_members(model: Model, means: Any, thetas: Any) -> Instance:
     return Instance(member.transition, member.stationary, means, tilts, unknown, math.nan)
 
 
-def unrelated(chains: Any, f: Any) -> tuple[Instance, Floats]:
-    """The instance and the rewards: `f`, or else those of the first chain."""
+def unrelated(chains: Any, f: Any) -> tuple[Instance, Model]:
+    """The instance, and the first chain with the rewards of all: `f`, or else its own."""
     given, models = as_list(chains, "chains"), []
     whole_number("the number of chains", len(given), 2, MAX_ARMS)
     for arm, chain in enumerate(given):
@@ -73,4 +78,4 @@ def unrelated(chains: Any, f: Any) -> tuple[Instance, Floats]:
     system[:, :, 0] = 1
     stationary = np.linalg.inv(system)[:, 0].clip(0)
     unknown, means = np.full(len(models), np.nan), stationary @ first.float_f
-    return Instance(transitions, stationary, means, unknown, unknown, math.nan), first.float_f
+    return Instance(transitions, stationary, means, unknown, unknown, math.nan), first

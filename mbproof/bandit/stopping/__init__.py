@@ -1,1 +1,1 @@
-"""Stopping rules, and the checks run before an answer is reported."""
+"""Stopping rules: Z against a threshold for a known family, and intervals for unknown chains."""

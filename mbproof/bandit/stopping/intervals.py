@@ -29,7 +29,10 @@ def _is_due(memory: Memory, known: Memory, run: Record) -> bool:
 
 
 class Stopping(Part):
-    """Its answer is the first chosen arm. An empty interval stops it too, as nothing can follow."""
+    """Its answer is the first chosen arm, and all of them are last in its memory, best first.
+
+    An empty interval stops it too, as nothing can follow.
+    """
 
     step = staticmethod(_is_due)
 
@@ -39,7 +42,8 @@ class Stopping(Part):
         self.lanes = int(np.clip(_CELLS_AT_ONCE // cells, 1, 128))
 
     def state(self) -> tuple[Records, ...]:
-        return (np.array([(_FIRST_LOOK * self.known.arms, 0)], _LOOK),)
+        look = np.array([(_FIRST_LOOK * self.known.arms, 0)], _LOOK)
+        return look, np.zeros(self.known.goal.top, np.int64)
 
     def consult(self, memory: Memory, loop: Loop) -> None:
         self.consult_all([loop])
@@ -53,10 +57,13 @@ class Stopping(Part):
         goal, (lower, upper, estimate, is_empty) = self.known.goal, bounds
         decision = goal.decide(lower, upper, estimate)
         stops = decision.is_settled | is_empty.any(axis=-1)
-        answers = np.where(stops, decision.chosen.argmax(axis=-1), NO_ARM)
-
         worst, best = goal.oriented(lower, upper)
         estimate = -estimate if goal.minimize else estimate
+        chosen = np.lexsort((-estimate, ~decision.chosen))[:, : goal.top]
+        answers = np.where(stops, chosen[:, 0], NO_ARM)
+        for place in np.flatnonzero(stops):
+            loops[place].stopping[-1][:] = chosen[place]
+
         arms: Records = np.empty(estimate.shape, loops[0].known[-3].dtype)
         for row, loop in zip(arms, loops, strict=True):
             row[:] = loop.known[-3]

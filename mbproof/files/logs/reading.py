@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +42,15 @@ class StateLog:
     """Each arm's states in time order, as indices into `rewards`, with `GAP` at every break.
 
     `rewards` gives each state's reward as text. `remarks` say how the log was understood, and
-    `place(arm, index)` says where an arm's observation stands in it.
+    `place(arm, index)` says where an arm's observation stands in it. A trace also has the
+    `settings` of its run, as keywords of `compare_arms`.
     """
 
     arms: dict[str, NDArray[np.int8]]
     rewards: dict[str, str]
     remarks: list[str]
     place: Callable[[str, int], str]
+    settings: dict[str, Any] | None = None
 
 
 def names_in(text: str | None) -> list[str]:
