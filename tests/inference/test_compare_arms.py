@@ -73,10 +73,10 @@ def test_the_decision_is_settled_exactly_when_some_choice_is_sure(data, arms, mi
     assert decision.is_settled == is_sure(chosen)
 
 
-def test_many_decisions_at_once_pull_the_arm_that_is_most_in_the_way():
+def test_many_decisions_at_once_name_the_leader_and_its_rival():
     lower, upper = np.array([[[0, 5, 2], [0, 3, 4]], [[1, 7, 6], [1, 9, 6]]], float)
     decision = SelectionGoal().decide(lower, upper, (lower + upper) / 2)
-    assert np.array(decision[2:]).tolist() == [[1, 1], [2, 2], [2, 1]]
+    assert np.array(decision[2:]).tolist() == [[1, 1], [2, 2]]
 
 
 def test_each_arm_pays_its_share_of_delta_and_of_the_tests():

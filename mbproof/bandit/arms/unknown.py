@@ -15,6 +15,9 @@ from mbproof.bandit.loop import Part
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.decision import SelectionGoal
 
+FEWEST_PULLS = 32  # of an arm, for its interval to say anything
+_PULLS_FOR_A_STEP = 4  # and so many for each allowed step but one, if that is more
+
 _ARM = np.dtype(
     [
         ("pulls", np.int64),
@@ -90,6 +93,11 @@ class Unknown(Part):
     rested: bool = True
     step = staticmethod(_count)
 
+    @property
+    def warm_up(self) -> int:
+        """About how many pulls of an arm its interval needs before it narrows at all."""
+        return max(FEWEST_PULLS, int(_PULLS_FOR_A_STEP * (self.chain.next_states.sum() - 1)))
+
     def constants(self) -> Memory:
         goal, rewards = self.goal, np.array(self.chain.rewards, float)
         signed = -rewards if goal.minimize else rewards
@@ -98,7 +106,8 @@ class Unknown(Part):
     def state(self) -> tuple[Records, ...]:
         arms, chain = np.zeros(self.arms, _ARM), self.chain
         arms["context"] = len(self._automaton()) - 1
-        arms["below"] = arms["above"] = chain.greatest - chain.least
+        slowness = math.sqrt(self.warm_up / FEWEST_PULLS)
+        arms["below"] = arms["above"] = (chain.greatest - chain.least) * slowness
         counts = np.zeros((self.arms, *chain.next_states.shape), np.int64)
         return counts, arms, np.arange(self.arms), np.zeros(1, _PLAN)
 

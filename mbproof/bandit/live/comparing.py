@@ -79,7 +79,7 @@ class Comparer(Stopping):
 
     def _is_unremarkable(self, comparison: Comparison) -> bool:
         """Whether the tests found nothing, so that the loop's own intervals still stand."""
-        orders = {interval.order for interval in comparison.intervals.values()}
+        orders = {interval.chain.order for interval in comparison.intervals.values()}
         return comparison.status == "undecided" and orders == {self.header.chain.order}
 
     def consult(self, memory: Memory, loop: Loop) -> None:

@@ -27,13 +27,14 @@ def entrant(
     for arm, *step in np.argwhere((instance.transitions > 0) & ~chain.allowed):
         source, target = (quoted(model.states[state]) for state in step)
         raise InputError(f"arm {arm} can step from {source} to {target}, which is not allowed")
-    flows, steps = instance.stationary[:, :, None] * instance.transitions, 64.0
+    known = Unknown(chain, arms, goal)
+    flows, steps = instance.stationary[:, :, None] * instance.transitions, 2.0 * known.warm_up
     while not goal.decide(*chain.bounds(flows * steps, rule.delta / arms)[:3]).is_settled:
         steps *= 4
         if steps > 1e6 * MAX_PULLS:
             steps = math.inf
             break
-    return rule, interval_parts(Unknown(chain, arms, goal), rule.delta), 32 * arms + steps, None
+    return rule, interval_parts(known, rule.delta), known.warm_up * arms + steps, None
 
 
 def any_members(model: Model, means: Any, thetas: Any) -> Instance:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mbproof.bandit.arms.unknown import Unknown
+from mbproof.bandit.arms.unknown import FEWEST_PULLS, Unknown
 from mbproof.bandit.compiling import Memory, Record, Records, inlined
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
 from mbproof.bandit.sampling.blocks import Sampling
 from mbproof.inference.assumptions import split_delta
 from mbproof.inference.chain import MeanBounds
 
-_LOOK = np.dtype([("due", np.int64), ("separation", np.float64)])
-_FIRST_LOOK = 32  # pulls for each arm
+_LOOK = np.dtype([("due", np.int64), ("earliest", np.int64), ("separation", np.float64)])
 _GROWTH = 1.5  # of the pulls, from one look to the next at the latest
 _CELLS_AT_ONCE = 2**20
 
@@ -23,6 +22,7 @@ def _is_due(memory: Memory, known: Memory, run: Record) -> bool:
     look, separation = memory[0][0], known[-1][0].separation
     run.answer = NO_ARM
     due = run.time >= look.due or separation > 1 or separation > 0.85 > look.separation
+    due &= run.time >= look.earliest
     if due:
         look.due, look.separation = int(_GROWTH * run.time), separation
     return bool(due)
@@ -42,15 +42,26 @@ class Stopping(Part):
         self.lanes = int(np.clip(_CELLS_AT_ONCE // cells, 1, 128))
 
     def state(self) -> tuple[Records, ...]:
-        look = np.array([(_FIRST_LOOK * self.known.arms, 0)], _LOOK)
-        return look, np.zeros(self.known.goal.top, np.int64)
+        arms, warm_up = self.known.arms, self.known.warm_up
+        look = np.array([(warm_up * arms, (warm_up - FEWEST_PULLS) * arms, 0)], _LOOK)
+        # For each arm, the steps that it had at the last look, and the bounds that they gave.
+        last = np.full((arms, 1 + len(MeanBounds._fields)), -1.0)
+        return look, last, np.zeros(self.known.goal.top, np.int64)
 
     def consult(self, memory: Memory, loop: Loop) -> None:
         self.consult_all([loop])
 
     def consult_all(self, loops: Sequence[Loop]) -> None:
         counts = np.array([loop.known[-4] for loop in loops])
-        self.act_on(loops, self.known.chain.bounds(counts, self.delta))
+        last, steps = np.array([loop.stopping[1] for loop in loops]), counts.sum(axis=(2, 3))
+        moved = steps != last[..., 0]
+        last[moved] = np.transpose(
+            [steps[moved], *self.known.chain.bounds(counts[moved], self.delta)]
+        )
+        for loop, row in zip(loops, last, strict=True):
+            loop.stopping[1][:] = row
+        _, lower, upper, estimate, is_empty = np.moveaxis(last, -1, 0)
+        self.act_on(loops, MeanBounds(lower, upper, estimate, is_empty > 0))
 
     def act_on(self, loops: Sequence[Loop], bounds: MeanBounds) -> None:
         """Set each loop's answer, and start its forecasts afresh from its row of intervals."""

@@ -45,7 +45,7 @@ def further_steps(intervals: Sequence[MeanInterval], goal: SelectionGoal) -> lis
         return ends
 
     limits = ends_after(np.full(len(intervals), float(_MOST_DOUBLINGS)))
-    is_settled, chosen, leader, rival, _ = goal.decide(*limits)
+    is_settled, chosen, leader, rival = goal.decide(*limits)
     if not is_settled:
         return None
 
