@@ -76,7 +76,7 @@ def two_state_variance(t: arb, p: Any = 0.3, q: Any = 0.4) -> arb:
     a, d = 1 - p, (1 - q) * z
     cycle = p * q * z
     square = (a - d) * (a - d) + 4 * cycle
-    return cycle * (a + d) / (square * square.sqrt())
+    return arb(cycle * (a + d) / (square * square.sqrt()))
 
 
 class Grid:
@@ -153,7 +153,7 @@ def rows() -> Iterator[Row]:
         function: Any = two_state_variance
         if model.size > 2:
             function = partial(lambda family, t: family.tilt(t).variance, family)
-        tasks = [(f"best c in `{VARIANCE}`, {name}", None, [reach])]
+        tasks: list[Any] = [(f"best c in `{VARIANCE}`, {name}", None, [reach])]
         tasks += [("the same over a box of p and q", box, [reach, *box.values()])] * (
             model.size == 2
         )

@@ -76,7 +76,8 @@ def command(model: "Model", **given: Any) -> None:
             click.echo(result.lemma(claim.name) + "\n" * bool(claim.name))
         elif not given["as_json"]:
             terminal.show([Heading(claim.name)] * bool(claim.name) + result.describe(_naming()))
-            terminal.say() if claim.name else None
+            if claim.name:
+                terminal.say()
         if result.interrupted:
             break
     cases += [JUnitCase(model.name, c.name, "error", "interrupted") for c in claims[len(cases) :]]

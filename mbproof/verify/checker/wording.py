@@ -86,7 +86,7 @@ def wording_of(problem: Problem, outcome: Outcome, best: Best | None) -> Wording
     elif verdict is Verdict.UNDECIDED:
         findings += (" " * bool(findings), *_why_undecided(problem, outcome))
     elif outcome.open_ends:
-        findings += (" " * bool(findings), "The ends are left out, as a side is undefined there.")
+        findings += (" " * bool(findings), "The ends are left out: a side may be undefined there.")
     is_shown = verdict in (Verdict.PROVED, Verdict.CERTIFIED) or not scope
     heading: Words = Strong(verdict.capitalize()), "" if is_shown else ". It was claimed", *scope
     heading += (*_assignments(given, ", with "), ":")
