@@ -36,6 +36,7 @@ def run(*words):
         ("variance(t) <= Gama", "Gama", "did you mean Gamma?"),
         ("variance(tt) <= 1", "tt", "did you mean t?"),
         ("ln(t) <= t", "ln", "did you mean log?"),
+        ("t <= kl_mean(0.5, q)", "q", "the names clash"),
         ("mean(t) = 1", "= 1", "=="),
         ("0 <= mean(t) <= 1", "<= 1", "one comparison"),
         ("mean(t <= 1", "<= 1", "closing )"),

@@ -179,6 +179,15 @@ class Problem:
         if {*declared} <= {*used, *model.symbols}:
             known += statement.roles()
         known += [START] * (statement.roles().get(START) == "i")
+        for name in (*statement.roles(), best):
+            if name in model.symbols and name in used:
+                place = next(node.place for node in statement.walk() if node.text == name)
+                message = (
+                    f"the names clash: {name} is a parameter of the model; rename the variable"
+                )
+                raise mistake(
+                    statement.text, place, f"{message}, or write 1*{name} for the parameter"
+                )
         for node in statement.walk():
             if node.kind == "name" and node.text not in known:
                 hint = nearest(node.text, [*known, *(f"{name}(…)" for name in FUNCTIONS)])
@@ -197,7 +206,7 @@ class Problem:
             if name not in used and name not in model.symbols:
                 hint = nearest(name, sorted({*used, *model.symbols}))
                 raise InputError(f"{quoted(name)} is neither in the claim nor a parameter{hint}")
-        if best in model.symbols or best in self.ranges:
+        if best in (*self.ranges, *model.symbols):
             raise InputError(f"{best} is sought as the best constant, so it can have no range")
         if best and statement.relation == "==":
             raise InputError("a best constant belongs to an inequality, not to an identity")

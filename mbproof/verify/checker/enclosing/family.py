@@ -32,6 +32,8 @@ Parameters: TypeAlias = tuple[Interval, ...]
 # The ends of θ, and then of each parameter.
 Sides: TypeAlias = tuple[tuple[float, float], ...]
 _LOOSENESS = 0.25
+# Past this rate·|θ| the matrix is at its limit, so a cell out to infinity will never succeed.
+_HOPELESS = 2000
 _MAX_SPLITS = 48
 _LARGEST_THETA = 2.0**50
 
@@ -72,6 +74,8 @@ class FamilyBounds:
             if kind == "root" and orders == (1,):  # the mean rises with θ
                 low, high = (self._mean(end, limits) for end in theta.floats)
                 return (low | high) & limits
+            if kind == "root" and orders == (0,):
+                return self._log_perron(*theta.floats)
             sides = theta.floats, *(side.floats for side in box)
             return self._union(kind, state, orders, sides, False) & limits
         except TooCoarse:
@@ -179,6 +183,22 @@ class FamilyBounds:
             return self._ends[theta > 0]
         return self.derivative("root", None, (1,), Interval.of(theta), ())
 
+    def _log_perron(self, low: float, high: float) -> Interval:
+        """A is convex, and A − θ·end falls towards that end of the range of means."""
+        if low < 0 < high:
+            return self._log_perron(low, 0.0) | self._log_perron(0.0, high)
+        theta, sign = Interval(arb(low), arb(high)), 1 if high > 0 else -1
+        places = [Interval.of(place) for place in (low, high) if math.isfinite(place)]
+        values = [self.derivative("root", None, (0,), place, ()) for place in places]
+        if not places:
+            return WHOLE
+        slopes, end = self.derivative("root", None, (1,), theta, ()), self._ends[sign > 0]
+        bound = values[0] + slopes * (theta - places[0])
+        if len(places) == 1:
+            return bound & (end * theta + ((values[0] - end * places[0]) | -self.end_rate(sign)))
+        least = (values[1] + slopes * (theta - places[1])).low
+        return bound & Interval(least, max(value.high for value in values))
+
     def _precise_at(self, values: tuple[Fraction, ...]) -> Enclosures:
         self._budget.spend(self._work)
         try:
@@ -248,7 +268,13 @@ class FamilyBounds:
             cut = roundest(*sides[axis])
             if cut is None or depth > _MAX_SPLITS or (scaled and not axis):
                 return WHOLE
-            for half in ((sides[axis][0], cut), (cut, sides[axis][1])):
+            halves = (sides[axis][0], cut), (cut, sides[axis][1])
+            if not axis and math.inf in map(abs, sides[0]):
+                rate = float(self.gauge(kind, 1 if sides[0][1] == math.inf else -1).rate)
+                if abs(cut) * rate > _HOPELESS:
+                    return WHOLE
+            # The half that is further out goes first, as it is the likelier to fail.
+            for half in halves if cut >= 0 else reversed(halves):
                 waiting.append(((*sides[:axis], half, *sides[axis + 1 :]), depth + 1))
         return total or WHOLE
 

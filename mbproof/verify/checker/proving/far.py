@@ -168,6 +168,7 @@ class FarSigns:
         def size(growth: Growth) -> list[float]:
             return [float(self._bounds.over(n, {}).low) for pair in growth for n in pair]
 
+        self._bounds.budget.spend(5 * sum(len(rest.args) for rest in terms.values()))
         fastest = max(terms, key=size)
         return fastest, {
             tuple((k - k0, j - j0) for (k, j), (k0, j0) in zip(growth, fastest, strict=True)): rest

@@ -80,9 +80,10 @@ class Rules:
             return [replace(goal, expression=value, region=rest, fixed=fixed), *pieces]
         return None
 
-    def show(self, expression: Expr, strict: bool, region: Region) -> bool:
+    def show(self, expression: Expr, strict: bool, region: Region, only_far: bool) -> bool:
         rules = self._by_factors, self._by_squaring, self._by_logarithms, self._from_meeting
-        return any(rule(expression, strict, region) for rule in (*rules, self._far_out))
+        chosen = (*(() if only_far else rules), self._far_out)
+        return any(rule(expression, strict, region) for rule in chosen)
 
     def _by_factors(self, expression: Expr, strict: bool, region: Region) -> bool:
         sign, found = self._factors(expression)

@@ -29,6 +29,7 @@ _EXACT_AFTER = 24
 # What a question on the side may cost, such as the sign of a factor in an identity.
 SIDE_WORK = 3000
 _STEPS_ASIDE = [sign * 2.0**-power for power in (4, 12, 20, 28) for sign in (1, -1)]
+_EARLY = 4
 _TINY = 2.0**-70
 
 
@@ -216,7 +217,9 @@ class Prover:
                 if least > 0 or (least >= 0 and not strict):
                     return []
             hints = len(self._hints)
-            if self._rules.show(expression, strict, region):
+            # On a line, a few cuts cost less than a lemma about a long stretch of it.
+            is_early = may_cut and not self._nesting and len(region.box) == 1 and goal.cuts < _EARLY
+            if self._rules.show(expression, strict, region, is_early):
                 return []
             if may_cut and (point := self._beside_meeting(goal, self._hints[hints:][-3:])):
                 findings.points.append(point)
