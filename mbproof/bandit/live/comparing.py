@@ -98,7 +98,7 @@ class Comparer(Stopping):
         comparison = self.compare()
         if comparison.status == "undecided":
             self._has_raised_order = True
-            ends = ends_of([arm.interval for arm in comparison.arms])[:, None]
-            self.act_on([loop], MeanBounds(*ends, np.zeros(ends.shape[1:], bool)))  # type: ignore[call-arg]
+            lower, upper, estimate = ends_of([arm.interval for arm in comparison.arms])[:, None]
+            self.act_on([loop], MeanBounds(lower, upper, estimate, np.zeros(estimate.shape, bool)))
         else:
             loop.run["answer"] = 0  # which only stops it: the comparison holds the answer

@@ -65,11 +65,11 @@ class Trace:
 def read_trace(path: str | Path, most_lines: int | None = None) -> Trace:
     """Read a trace, which a run may be writing meanwhile. Nothing is locked or changed."""
     try:
-        with open(path, encoding="utf-8-sig", newline="") as file:
+        with open(path, "rb") as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as file:
             trace = _parse(islice(iter(lambda: file.readline(MAX_LINE), ""), most_lines))
             if file.seekable():
                 found, torn = os.fstat(file.fileno()), trace.torn.encode()
-                size = file.buffer.tell() - len(torn)
+                size = raw.tell() - len(torn)
                 trace.position = Position(found.st_dev, found.st_ino, size, torn)
             return trace
     except OSError as error:

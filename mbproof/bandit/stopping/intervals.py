@@ -72,7 +72,7 @@ class Stopping(Part):
         estimate = -estimate if goal.minimize else estimate
         chosen = np.lexsort((-estimate, ~decision.chosen))[:, : goal.top]
         answers = np.where(stops, chosen[:, 0], NO_ARM)
-        for place in np.flatnonzero(stops):
+        for place in np.flatnonzero(stops).tolist():
             loops[place].stopping[-1][:] = chosen[place]
 
         arms: Records = np.empty(estimate.shape, loops[0].known[-3].dtype)
