@@ -1,5 +1,10 @@
-"""The one error that means "this input cannot be used"; commands exit with status 2 on it."""
+"""The one error that means "this input cannot be used", and the pieces of its messages.
 
+Commands exit with status 2 on it.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -29,6 +34,25 @@ def quoted(text: object) -> str:
     """Users' text, short and on one line, for a message."""
     shown = str(text)
     return repr(shown if len(shown) <= 40 else shown[:37] + "...")
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    """The first `most` of these names, each `quoted`."""
+    return ", ".join(map(quoted, names[:most])) + ", …" * (len(names) > most)
+
+
+def counted(count: int, thing: str) -> str:
+    """As in "1 row" and "2,000 rows"."""
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin the message of an `InputError` with the place that it is about, if one is named."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{place and ': '}{error}") from None
 
 
 def require_at_most(what: str, count: int, limit: int, hint: str = "") -> None:

@@ -34,6 +34,7 @@ from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.text import split_sheet
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.progress import Progress
+from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Check, Verdict
 
 DEFAULT_MARGIN = 1e-6
@@ -103,7 +104,9 @@ def audit_trace(
     """
     margin = real_number("the margin", margin)
     if not 0 <= margin < 1:
-        raise InputError(f"the margin is an error in w*, from 0 to below 1, not {margin:g}")
+        raise InputError(
+            f"the margin is an error in w*, from 0 to below 1, not {number_text(margin)}"
+        )
     if unfinished and answer is not None:
         raise InputError("an unfinished run has given no answer; drop --answer or --unfinished")
     family = None if model is None else model_of(model)

@@ -7,9 +7,8 @@ from mbproof.audit.log import Label
 from mbproof.bandit.decider import State
 from mbproof.bandit.rule import INTERVALS, Rule
 from mbproof.report.blocks import Block, Bullets, Heading, Paragraph, Table
-from mbproof.report.described import Described
 from mbproof.report.numbers import number
-from mbproof.report.renderers.terminal import plain
+from mbproof.report.printable import Printable
 from mbproof.report.verdict import Check, Verdict
 
 _MOST_ARMS_SHOWN = 30
@@ -53,7 +52,7 @@ class Departure:
 
 
 @dataclass(frozen=True)
-class Audit(Described):
+class Audit(Printable):
     """Two separate findings: whether the log follows the rule, and whether its answer is justified.
 
     Attributes
@@ -179,6 +178,3 @@ class Audit(Described):
             return "No fault so far. The run has given no answer."
         rest = self._named(Verdict.UNDECIDED) + self._named(Verdict.NOT_APPLICABLE)
         return "Passed." + f" Left open: {', '.join(rest)}." * bool(rest)
-
-    def __str__(self) -> str:
-        return plain(self.describe())

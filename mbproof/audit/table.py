@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mbproof.errors import InputError, quoted, require_at_most
+from mbproof.errors import InputError, located, quoted, require_at_most
 from mbproof.files import columns
 from mbproof.files.cells import is_workbook
 from mbproof.files.columns import ANSWER, ARM, REWARD, STATE, TIME, TRAJECTORY, column_for
@@ -69,10 +69,8 @@ def find_layout(path: str, chosen: Sequence[str] | None) -> PullColumns:
     require_at_most(f"rows in {source.name}", source.read().count(b"\n") - 1, MAX_ROWS)
     table = read_table(source, is_heading)
     comments = [] if is_workbook(source) else _ANSWER_COMMENT.findall(source.text())
-    try:
+    with located(table.name):
         return replace(_layout(table, chosen), comments=comments)
-    except InputError as error:
-        raise InputError(f"{table.name}: {error}") from None
 
 
 def _recognised(heading: list[str]) -> list[int | None]:

@@ -14,6 +14,7 @@ from mbproof.bandit.sampling import SAMPLINGS
 from mbproof.errors import InputError, quoted
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.numbers import sign_of, to_exact, to_float
+from mbproof.report.numbers import number_text
 
 CONSTANTS = ("explicit", "sharp")
 MAX_ARMS = 10_000
@@ -59,7 +60,7 @@ class Threshold:
         raise NotImplementedError
 
     def settings(self, rule: "Rule") -> str:
-        return f"{self.symbol} = {getattr(rule, self.field):.6g}" if self.field else "none"
+        return f"{self.symbol} = {number_text(getattr(rule, self.field))}" if self.field else "none"
 
 
 class _Paper(Threshold):
@@ -77,7 +78,7 @@ class _Paper(Threshold):
         return _constants(model).sharp
 
     def settings(self, rule: "Rule") -> str:
-        return f"{super().settings(rule)}, α = {rule.alpha:g}"
+        return f"{super().settings(rule)}, α = {number_text(rule.alpha)}"
 
 
 class _Mixture(Threshold):
@@ -158,14 +159,16 @@ class Rule:
         else:
             raise InputError('the threshold "intervals" has its own sampling, and no scale')
         if not 0 < self.delta < 1:
-            raise InputError(f"delta is a probability of error between 0 and 1, not {self.delta:g}")
+            raise InputError(
+                f"delta is a probability of error between 0 and 1, not {number_text(self.delta)}"
+            )
         if math.inf in (self.constant, self.spread):
             raise InputError(
                 "this model's constant has no bound that a float can hold, so no proved threshold "
                 "does; the chain is too close to reducible"
             )
         if not 1 < self.alpha < math.inf:
-            raise InputError(f"alpha must be greater than 1, not {self.alpha:g}")
+            raise InputError(f"alpha must be greater than 1, not {number_text(self.alpha)}")
         for name in filter(None, (kind.field, "scale")):
             value = getattr(self, name)
             if value is None or not 0 < value < math.inf:
@@ -204,7 +207,7 @@ class Rule:
         """None if the error is proved to be at most δ for this model's family, else the reason."""
         kind = self.kind
         if kind.flaw or self.scale < 1:
-            return kind.flaw or f"the threshold is scaled by {self.scale:g}"
+            return kind.flaw or f"the threshold is scaled by {number_text(self.scale)}"
         if not kind.field:
             return None
         given = getattr(self, kind.field)
@@ -213,7 +216,8 @@ class Rule:
         least = kind.enclosure(model)
         if given >= max(least.lower, least.upper * (1 - _ENCLOSURE_WIDTH)):
             return None
-        return f"{kind.symbol} = {given:.7g} is below this model's bound of {least.upper:.7g}"
+        stated, bound = number_text(given, 7), number_text(least.upper, 7)
+        return f"{kind.symbol} = {stated} is below this model's bound of {bound}"
 
 
 def make_rule(

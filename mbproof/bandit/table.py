@@ -21,6 +21,7 @@ from mbproof.bandit.compiling import Floats, Integers
 from mbproof.bandit.stopping.penalty import least_penalty
 from mbproof.errors import InputError, require_at_most
 from mbproof.model import Model
+from mbproof.report.numbers import interval
 
 MAX_STATES = 200
 TOLERANCE = 2e-11  # relative, in 1/A″ and so in every KL rate
@@ -64,9 +65,8 @@ class RateTable:
         """The upper bound on r(count, mean) that the mixture threshold uses."""
         least, greatest = self.rewards.values[0], self.rewards.values[-1]
         if count < 1 or not least <= mean <= greatest:
-            raise InputError(
-                f"r needs a count of 1 or more and a mean in [{least:g}, {greatest:g}]"
-            )
+            ends = interval(least, greatest)
+            raise InputError(f"r needs a count of 1 or more and a mean in {ends}")
         height = (float(mean) - least) / (greatest - least)
         return least_penalty(self.cells, int(count), height, height)
 

@@ -27,7 +27,7 @@ from mbproof.model.precision import working_bits
 from mbproof.progress import Progress
 from mbproof.report.blocks import Block, Equations, Figure, Math
 from mbproof.report.described import Described
-from mbproof.report.numbers import interval
+from mbproof.report.numbers import interval, number_text
 from mbproof.report.values import equations
 
 DEFAULT_TOLERANCE = 1e-4
@@ -130,7 +130,7 @@ def constants(
     """
     model = model_of(model)
     if not (isinstance(tolerance, Real) and MIN_TOLERANCE <= tolerance <= 1):
-        raise InputError(f"tolerance must be a number from {MIN_TOLERANCE:g} to 1")
+        raise InputError(f"tolerance must be a number from {number_text(MIN_TOLERANCE)} to 1")
     if not (isinstance(effort, Real) and 0 <= effort <= MAX_EFFORT):
         raise InputError(f"effort must be a number from 0 to {MAX_EFFORT:,}")
     token = _PROGRESS.set(progress)

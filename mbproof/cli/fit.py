@@ -10,7 +10,7 @@ import click
 
 from mbproof.cli import terminal
 from mbproof.cli.logs import log_options
-from mbproof.errors import InputError
+from mbproof.errors import InputError, listed
 from mbproof.files.writing import json_text, write_all
 from mbproof.report.renderers.terminal import printable
 
@@ -40,7 +40,6 @@ def command(read: Callable[..., Any], order: int, output: Path | None) -> None:
     mbproof fit log.csv --state status -o chain.toml
     mbproof fit log.csv | mbproof eval - --theta 0
     """
-    from mbproof.files.columns import listed
     from mbproof.inference.comparison import compare_codes
     from mbproof.inference.decision import SelectionGoal
     from mbproof.inference.fitting import fitted_model

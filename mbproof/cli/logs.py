@@ -11,7 +11,7 @@ import click
 
 from mbproof.cli import terminal
 from mbproof.cli.options import Command, decorate
-from mbproof.errors import InputError, quoted
+from mbproof.errors import InputError, located, quoted
 
 if TYPE_CHECKING:
     from mbproof.files.logs import LogOptions, StateLog
@@ -111,10 +111,8 @@ def _read(
 def _reward(state: str, text: str) -> Fraction | float:
     from mbproof.model.numbers import to_exact, to_float
 
-    try:
+    with located(f"the reward of state {quoted(state)}"):
         reward = to_exact(text)
-    except InputError as error:
-        raise InputError(f"the reward of state {quoted(state)}: {error}") from None
     return reward if isinstance(reward, Fraction) else to_float(reward)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbproof.cli import terminal
-from mbproof.errors import InputError, quoted, require_at_most
+from mbproof.errors import InputError, located, quoted, require_at_most
 from mbproof.report.renderers.terminal import printable
 
 if TYPE_CHECKING:
@@ -161,10 +161,8 @@ def real(option: str, text: str) -> float:
     from mbproof.files.typed import with_decimal_point
     from mbproof.model.numbers import to_exact, to_float
 
-    try:
+    with located(option):
         return to_float(to_exact(with_decimal_point(text)))
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None
 
 
 def number_list(text: str) -> list[Any]:

@@ -98,7 +98,7 @@ def _judge_decision(case: VectorCase, value: Any, first_arm: int) -> CaseResult:
     def shown(choice: Any) -> str:
         if not isinstance(choice, int | float) or isinstance(choice, bool):
             return "no stop" if choice is None and case.method == "answer" else repr(choice)[:80]
-        return f"{'stop with ' * (case.method == 'answer')}arm {choice + first_arm:g}"
+        return f"{'stop with ' * (case.method == 'answer')}arm {number_text(choice + first_arm)}"
 
     detail = f"got {shown(arm)}, expected {' or '.join(map(shown, case.expected))}"
     return CaseResult(case, Status.FAILED, "wrong decision", detail, arm)

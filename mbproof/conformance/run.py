@@ -14,6 +14,7 @@ from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
 from mbproof.files.text import read_text
 from mbproof.progress import Progress
+from mbproof.report.numbers import number_text
 
 TIMEOUT_SECONDS = 10.0
 # Plain code solves for w* by three nested root searches around an eigensolver.
@@ -149,7 +150,7 @@ def _notes(
 ) -> list[str]:
     notes = []
     if settings.rtol:
-        notes.append(f"Relative errors up to {settings.rtol:g} were allowed on request.")
+        notes.append(f"Relative errors up to {number_text(settings.rtol)} were allowed on request.")
     if noisy := [result for result in results if result.printed]:
         notes.append(
             f"Stray output in {len(noisy)} of the cases, first {noisy[0].printed.strip()!r} in "

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from mbproof.errors import InputError
+from mbproof.report.numbers import number_text
 
 DEFAULT_SECONDS = 60.0
 # In machine words, a term counting as its coefficient and a little more.
@@ -34,7 +35,7 @@ class Budget:
         if words > MAX_WORDS:
             raise BudgetError(f"the formulas grew too large to hold{after}")
         if time.monotonic() > self.deadline:
-            spent = f"its budget of {self.seconds:g} s{after} (--budget raises it)"
+            spent = f"its budget of {number_text(self.seconds)} s{after} (--budget raises it)"
             raise BudgetError(f"the symbolic work used up {spent}")
 
     def multiply(self, left: Any, right: Any) -> Any:

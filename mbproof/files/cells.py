@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mbproof.errors import InputError, quoted
+from mbproof.errors import InputError, listed
 from mbproof.files.text import Source, SourceLike, decode, source_of
 from mbproof.files.typed import with_decimal_point
 
@@ -122,7 +122,7 @@ def _workbook_cells(source: Source) -> Cells:
         ) from None
     if len(sheets) > 1 or source.sheet not in (None, *names):
         raise InputError(
-            f"{source.path} has the sheets {', '.join(map(quoted, visible[:8]))}; "
+            f"{source.path} has the sheets {listed(visible, 8)}; "
             f'choose one, as "{source.path}#{visible[0]}"'
         )
     values = sheets[0].to_python(skip_empty_area=False) if sheets else []

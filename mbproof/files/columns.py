@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from mbproof.errors import InputError, quoted
+from mbproof.errors import InputError, counted, listed, quoted
 from mbproof.files.typed import with_decimal_point
 
 if TYPE_CHECKING:
@@ -65,12 +65,8 @@ def chosen_column(name: str, heading: Sequence[str], width: int, option: str) ->
 def listing(heading: Sequence[str], width: int) -> str:
     """What a message says of the columns that there are."""
     if not any(heading):
-        return f"it has {width} column{'s' * (width != 1)}, without headings"
+        return f"it has {counted(width, 'column')}, without headings"
     return f"its headings are {listed(heading)}"
-
-
-def listed(names: Sequence[object], most: int = 12) -> str:
-    return ", ".join(map(quoted, names[:most])) + ", …" * (len(names) > most)
 
 
 def match_names(spellings: Iterable[str], names: Sequence[str]) -> dict[str, int]:

@@ -12,8 +12,8 @@ from mbproof.inference.chain import UnknownChain
 from mbproof.inference.counting import allowed_rows, count_steps, encode
 from mbproof.inference.options import read_delta, read_table
 from mbproof.report.blocks import Block, Bullets, Math, Paragraph
-from mbproof.report.described import Described
 from mbproof.report.numbers import interval, number, number_text
+from mbproof.report.printable import Printable
 
 EMPTY = (
     "the data contradict the assumptions (or the chance of δ came true), so the interval is "
@@ -22,7 +22,7 @@ EMPTY = (
 
 
 @dataclass(frozen=True, eq=False)
-class MeanInterval(Described):
+class MeanInterval(Printable):
     """What `mean_interval` returns.
 
     Attributes
@@ -55,6 +55,8 @@ class MeanInterval(Described):
     is_empty: bool
     counts: NDArray[Any] = field(repr=False)
     chain: UnknownChain = field(repr=False)
+
+    _width = 100
 
     @property
     def steps(self) -> int:
@@ -109,11 +111,6 @@ class MeanInterval(Described):
             Paragraph("This assumes that:"),
             Bullets(assumptions(self.chain, f"of order {self.chain.order}")),
         ]
-
-    def __str__(self) -> str:
-        from mbproof.report.renderers.terminal import plain
-
-        return plain(self.describe(), 100)
 
 
 def interval_of(chain: UnknownChain, counts: NDArray[Any], delta: float) -> MeanInterval:

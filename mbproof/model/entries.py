@@ -21,6 +21,7 @@ from mbproof.model.numbers import (
     sign_of,
     to_exact,
 )
+from mbproof.report.numbers import number_text
 
 # Rounding by other programs, at 15 digits say, is forgiven; rounding by a person is not.
 ROW_SUM_SLACK = Fraction(1, 10**12)
@@ -255,6 +256,4 @@ def _nearly_one(total: Exact) -> bool:
 
 
 def _short(value: Exact) -> str:
-    if isinstance(value, Fraction):
-        return f"{float(value):.15g}" if abs(value) < 10**300 else "a huge number"
-    return quoted(value)
+    return number_text(value, 15) if isinstance(value, Fraction) else quoted(value)

@@ -379,7 +379,7 @@ class PreciseFamily(Described):
         sign = sign_of(exact)
         if sign_of(sign * exact * (top - bottom) - MAX_TILT) > 0:
             raise InputError(
-                f"|θ| times the range of f is past the limit of {MAX_TILT:.0e}; "
+                f"|θ| times the range of f is past the limit of {number_text(MAX_TILT)}; "
                 "use a smaller θ, or the ends of the mean range"
             )
         return exact if sign else Fraction(0)

@@ -50,6 +50,11 @@ def number_text(
     return "-" * sign + (fixed if is_fixed else f"{fixed}e{exponent}")
 
 
+def rounded(value: Any, digits: int, rounding: Rounding = "nearest") -> float:
+    """The float that prints with only that many significant digits."""
+    return float(number_text(value, digits, rounding))
+
+
 def exact_decimal(value: Any) -> str | None:
     """The rational number as a decimal, if about 20 digits give it exactly."""
     if not hasattr(value, "denominator"):

@@ -10,6 +10,7 @@ import numpy as np
 from mbproof.bandit.rule import real_number
 from mbproof.errors import InputError
 from mbproof.model import Model
+from mbproof.report.numbers import number_text
 
 # Of the least gap between rewards: room for single precision, or for 1/3 logged as 0.333333.
 _SLACK = 1e-5
@@ -47,9 +48,11 @@ class Rewards:
         level = bisect.bisect_left(self.values, value - self._slack)
         if level < len(self.values) and self.values[level] <= value + self._slack:
             return level
-        shown = [f"{value:.10g}" for value in self.values]
+        shown = [number_text(value, 10) for value in self.values]
         listed = ", ".join(shown if len(shown) <= 8 else [*shown[:6], "…", shown[-1]])
-        raise InputError(f"the model cannot give the reward {value:.10g}; its rewards are {listed}")
+        raise InputError(
+            f"the model cannot give the reward {number_text(value, 10)}; its rewards are {listed}"
+        )
 
     def fixed_point(self, bits: int) -> list[int]:
         """Each reward's place in [0, 1], as the nearest multiple of 2^-bits."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from mbproof.bandit.live.fit import FALSE_ALARMS, Fit
 from mbproof.bandit.rule import Rule
-from mbproof.errors import InputError
+from mbproof.errors import InputError, counted
 from mbproof.inference.comparison.result import Comparison
 from mbproof.model import Model
 from mbproof.report.numbers import number
@@ -75,9 +75,7 @@ def conclude_from(comparison: Comparison, pulls: int, rested: bool = True) -> Co
     found, goal, best = comparison.to_dict(), comparison.goal, comparison.best
     if best is None:
         is_open = comparison.status == "undecided"
-        lead = (
-            f"{'Undecided' if is_open else 'No answer'} after {pulls:,} pull{'s' * (pulls != 1)}."
-        )
+        lead = f"{'Undecided' if is_open else 'No answer'} after {counted(pulls, 'pull')}."
         statement = " ".join([lead, *found["notes"]])
         return Conclusion("undecided" if is_open else "misfit", None, pulls, statement)
     extreme = "lowest" if goal.minimize else "highest"

@@ -13,7 +13,7 @@ import numpy as np
 from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.compiling import Integers
 from mbproof.bandit.rule import INTERVALS, MAX_ARMS, MAX_PULLS, Rule, real_number
-from mbproof.errors import InputError, quoted, whole_number
+from mbproof.errors import InputError, listed, quoted, whole_number
 from mbproof.inference import decision
 from mbproof.inference.chain import MAX_STATES, UnknownChain
 from mbproof.inference.comparison.arms import json_name
@@ -90,7 +90,7 @@ class ChainHeader:
                 return len(self.chain.states)
             if str(state) in self._levels:
                 return self._levels[str(state)]
-        known = ", ".join(map(quoted, self.chain.states[:8])) + ", …" * (len(self.chain.states) > 8)
+        known = listed(self.chain.states, 8)
         raise InputError(
             f"{quoted(state)} is not among the states of f ({known}); report the state, not its "
             "reward, and None for a gap"

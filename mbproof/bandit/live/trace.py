@@ -21,7 +21,7 @@ from mbproof.bandit.live.headers import (
     require_known,
 )
 from mbproof.bandit.rule import MAX_PULLS
-from mbproof.errors import InputError, quoted, whole_number
+from mbproof.errors import InputError, located, quoted, whole_number
 from mbproof.files.appending import Position
 from mbproof.files.text import Source, without_repeats
 
@@ -83,10 +83,8 @@ def read_trace(path: str | Path, most_lines: int | None = None) -> Trace:
 def parse_trace(source: Source) -> Trace:
     """A trace that may come from a pipe, and so cannot be resumed."""
     text = source.text()
-    try:
+    with located(source.name):
         return _parse(io.StringIO(text))
-    except InputError as error:
-        raise InputError(f"{source.name}: {error}") from error
 
 
 def _parse(lines: Iterable[str]) -> Trace:

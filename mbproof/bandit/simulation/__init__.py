@@ -22,6 +22,7 @@ from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.inference.decision import SelectionGoal
 from mbproof.model import ModelLike, model_of
 from mbproof.progress import Progress, unreported
+from mbproof.report.numbers import number_text
 
 MAX_RUNS = 10_000_000
 MAX_WORKERS = 1024
@@ -309,7 +310,7 @@ def _cap(max_pulls: float | None, length: float) -> int:
         return _LEAST_CAP
     if length > MAX_PULLS:
         raise InputError(
-            f"a run would take about {length:.0e} pulls, past the limit of {MAX_PULLS:,}; "
-            "widen the gap between the best two arms, or set a cap on pulls"
+            f"a run would take about {number_text(length, 1)} pulls, past the limit of "
+            f"{MAX_PULLS:,}; widen the gap between the best two arms, or set a cap on pulls"
         )
     return min(max(_LEAST_CAP, int(10 ** math.ceil(math.log10(100 * length)))), MAX_PULLS)

@@ -14,6 +14,7 @@ from mbproof.bandit.rule import MAX_ARMS, real_number
 from mbproof.bandit.sampling.weights import new_search, track
 from mbproof.bandit.table import RateTable
 from mbproof.errors import InputError, require_at_most, whole_number
+from mbproof.report.numbers import number_text
 
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
 _TOO_CLOSE = 1e-6  # for the table: a mean to an end or the best two, over the rewards' range
@@ -68,15 +69,16 @@ def instance_of(table: RateTable, means: Any, thetas: Any) -> Instance:
 
     if means is None:
         if max(abs(float(theta)) * span for theta in values) > 1e200:
-            raise InputError(f"a theta must be at most {1e200 / span:.3g} in size")
+            raise InputError(f"a theta must be at most {number_text(1e200 / span, 3)} in size")
         solved, thetas = members.at(values * span), values
         heights = np.where(solved.up > 0.5, 1 - solved.down, solved.up)
         means = least * solved.down + greatest * solved.up
     else:
         for mean in values[(values <= least) | (values >= greatest)]:
             raise InputError(
-                f"no member of the family has the mean {mean:g}: a simulated arm's mean lies "
-                f"strictly between the least reward, {least:g}, and the greatest, {greatest:g}"
+                f"no member of the family has the mean {number_text(mean)}: a simulated arm's "
+                f"mean lies strictly between the least reward, {number_text(least)}, and the "
+                f"greatest, {number_text(greatest)}"
             )
         means, heights = values, (values - least) / (greatest - least)
         solved, tilts = _members_with_means(table, heights)

@@ -8,13 +8,13 @@ import numpy as np
 
 from mbproof.bandit.rule import INTERVALS, name_of
 from mbproof.bandit.simulation.outcomes import Simulation
+from mbproof.errors import counted
 from mbproof.inference.decision import SelectionGoal
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
 from mbproof.report.blocks import Block, Bullets, Figure, Math, Paragraph, Table
-from mbproof.report.described import Described
 from mbproof.report.numbers import number, number_text
-from mbproof.report.renderers.terminal import plain
+from mbproof.report.printable import Printable
 
 FORMAT = "mbproof-simulation"
 VERSION = 1
@@ -23,7 +23,7 @@ _MOST_ARMS_SHOWN = 8
 _NOTHING = Math("-", "-")
 
 
-class Race(tuple[Simulation, ...], Described):
+class Race(tuple[Simulation, ...], Printable):
     """A `Simulation` for each rule, all on the same rewards. Each is compared with the first.
 
     It is a tuple, and prints as the tables of `mbproof simulate`.
@@ -66,15 +66,12 @@ class Race(tuple[Simulation, ...], Described):
         deltas = " or ".join(dict.fromkeys(number_text(found.rule.delta) for found in self))
         each = " of each rule on the same rewards" if len(self) > 1 else ""
         title = (
-            f"{first.requested_runs:,} run{'s' * (first.requested_runs > 1)}{each}: "
+            f"{counted(first.requested_runs, 'run')}{each}: "
             f"{len(first.means):,} arms, δ = {deltas}, seed {first.seed}."
         )
         blocks: list[Block] = [Paragraph(title), self._rules_table(), self._arms_table()]
         figures = [self.figure] if any(found.runs for found in self) else []
         return [*blocks, Bullets(self._notes()), *figures]
-
-    def __str__(self) -> str:
-        return plain(self.describe())
 
     @property
     def figure(self) -> Figure:

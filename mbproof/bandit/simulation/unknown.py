@@ -10,11 +10,12 @@ from mbproof.bandit.loop import Parts
 from mbproof.bandit.rule import MAX_PULLS, Rule
 from mbproof.bandit.simulation.instance import Instance, arm_values
 from mbproof.bandit.stopping.intervals import interval_parts
-from mbproof.errors import InputError, quoted, whole_number
+from mbproof.errors import InputError, located, quoted, whole_number
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.decision import MAX_ARMS, SelectionGoal
 from mbproof.model import Model, model_of
 from mbproof.model.entries import as_list
+from mbproof.report.numbers import number_text
 
 
 def entrant(
@@ -44,7 +45,9 @@ def any_members(model: Model, means: Any, thetas: Any) -> Instance:
     family, values = Family(model), arm_values(means, thetas, model.size)
     tilts = values if means is None else family.theta_of(values)
     for mean in values[~np.isfinite(tilts)]:
-        raise InputError(f"no member has the mean {mean:g}, which is an end of the family's range")
+        raise InputError(
+            f"no member has the mean {number_text(mean)}, which is an end of the family's range"
+        )
     member, unknown = family.member(tilts), np.full(len(values), np.nan)
     means = member.mean if means is None else values
     return Instance(member.transition, member.stationary, means, tilts, unknown, math.nan)
@@ -55,11 +58,9 @@ def unrelated(chains: Any, f: Any) -> tuple[Instance, Model]:
     given, models = as_list(chains, "chains"), []
     whole_number("the number of chains", len(given), 2, MAX_ARMS)
     for arm, chain in enumerate(given):
-        try:
+        with located(f"chain {arm}"):
             is_model = isinstance(chain, Model) or hasattr(chain, "model")
             models.append(model_of(chain) if is_model else Model(chain))
-        except InputError as error:
-            raise InputError(f"chain {arm}: {error}") from None
     first, numbers = models[0], range(models[0].size)
     unnamed = tuple(map(str, numbers))
     for arm, model in enumerate(models):

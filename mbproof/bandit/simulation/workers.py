@@ -14,6 +14,7 @@ from mbproof.bandit.compiling import Integers
 from mbproof.bandit.simulation.chains import Job
 from mbproof.errors import InputError
 from mbproof.progress import Progress
+from mbproof.report.numbers import number_text
 
 PATIENCE = 10.0  # seconds without a scheduler, or without any worker
 _ARM_STEPS_A_BATCH = 500_000  # long beside handing it out, short beside a wait for the last
@@ -110,7 +111,9 @@ def _cluster(jobs: Sequence[Job], address: str) -> Iterator[_Pool]:
             if threads := sum(client.nthreads(callback_timeout=PATIENCE).values()):
                 return int(threads)
             if time.monotonic() > deadline:
-                raise ClusterError(f"the cluster at {address} has had no worker for {PATIENCE:g} s")
+                raise ClusterError(
+                    f"the cluster at {address} has had no worker for {number_text(PATIENCE)} s"
+                )
             time.sleep(_LOOK_SECONDS)
         raise ConnectionError
 

@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb, arb_mat
 from numpy.typing import NDArray
 
-from mbproof.errors import InputError, quoted
+from mbproof.errors import InputError, listed, quoted
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.entries import as_list
 from mbproof.model.numbers import (
@@ -23,6 +23,7 @@ from mbproof.model.numbers import (
 )
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import accurate
+from mbproof.report.numbers import number_text
 
 STATIONARY = "stationary"
 MAX_STEPS = 10**12
@@ -105,7 +106,7 @@ def _starting_law(model: Model, start: Any) -> tuple[Exact, ...] | None:
         elif start == STATIONARY:
             return None
         else:
-            names = ", ".join(map(quoted, model.states[:8])) + (", …" if model.size > 8 else "")
+            names = listed(model.states, 8)
             raise InputError(
                 f"no state is named {quoted(start)}; start from one of {names}, "
                 f"from {STATIONARY}, or from a list of {model.size} probabilities"
@@ -121,7 +122,7 @@ def _starting_law(model: Model, start: Any) -> tuple[Exact, ...] | None:
         raise InputError("the starting law has a negative entry")
     total = as_fraction_if_rational(sum(law))
     if abs(to_float(total) - 1) > 1e-12:
-        raise InputError(f"the starting law sums to {to_float(total):.15g}; make it sum to 1")
+        raise InputError(f"the starting law sums to {number_text(total, 15)}; make it sum to 1")
     return tuple(
         as_fraction_if_rational(share / total) if sign_of(share) else Fraction(0) for share in law
     )

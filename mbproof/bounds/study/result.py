@@ -25,9 +25,8 @@ from mbproof.model.precision import working_bits
 from mbproof.precise.digits import Real, ball_of
 from mbproof.progress import unreported
 from mbproof.report.blocks import Block, Figure, Heading, Math, Paragraph, Table, Text, Verbatim
-from mbproof.report.described import Described
 from mbproof.report.numbers import interval, number, number_text
-from mbproof.report.renderers.terminal import plain
+from mbproof.report.printable import Printable
 
 _CURVE_POINTS = 40
 _CURVE_EFFORT = 0.003
@@ -71,7 +70,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Study(Described):
+class Study(Printable):
     """A tail beside its bounds, as `study_tail` returns it. It prints as `mbproof tail` does.
 
     Attributes
@@ -168,9 +167,6 @@ class Study(Described):
             f"of n rewards, whose stationary mean is {number_text(self.stationary_mean, 8)}."
         )
         return [setting, *self._tail_blocks(), *self._bound_blocks(), *plan, self.figure()]
-
-    def __str__(self) -> str:
-        return plain(self.describe())
 
     @property
     def _applicable(self) -> list[TailBound]:

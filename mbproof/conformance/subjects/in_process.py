@@ -11,6 +11,7 @@ from mbproof.conformance.subjects.replies import Reply, reply_from, request_for
 from mbproof.conformance.subjects.serve import Server
 from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
+from mbproof.report.numbers import number_text
 
 
 class Subject(Protocol):
@@ -44,7 +45,7 @@ class InProcess:
             with _alarm(timeout):
                 return reply_from(self._server.reply(own_copy))
         except _Hang:
-            return Reply("hang", f"no reply in {timeout:g} s")
+            return Reply("hang", f"no reply in {number_text(timeout)} s")
 
     def close(self) -> None:
         """There is no process to end."""

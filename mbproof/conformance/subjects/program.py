@@ -26,6 +26,7 @@ from mbproof.conformance.subjects.replies import (
 )
 from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
+from mbproof.report.numbers import number_text
 
 STARTUP_SECONDS = 120.0
 MAX_LINE_BYTES = 2**24
@@ -171,7 +172,9 @@ class _Child:
                 line = self._lines.get(timeout=max(0, deadline - time.monotonic()))
             except Empty:
                 wrote = f"; it wrote {stray.strip()!r}, which is no reply to this id" * bool(stray)
-                return Reply("hang", f"no reply in {timeout:g} s{wrote}{self._errors()}"), stray
+                return Reply(
+                    "hang", f"no reply in {number_text(timeout)} s{wrote}{self._errors()}"
+                ), stray
             if not line:
                 return Reply("crash", self._ending()), stray
             self._room.release()

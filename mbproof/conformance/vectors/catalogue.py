@@ -11,6 +11,7 @@ import numpy as np
 from mbproof.conformance.interface import FAMILY_METHODS
 from mbproof.conformance.vectors.cases import RawModel
 from mbproof.model import Model, load
+from mbproof.report.numbers import rounded
 
 _OF_THETA = [name for name, args in FAMILY_METHODS.items() if args == ("theta",)]
 # An integral of the mixture takes hundreds of solves, so larger models get only the cheapest two.
@@ -74,7 +75,7 @@ class Scale:
 
     def theta(self, tilt: float, digits: int = 2) -> float:
         """A θ that changes the odds of the top and bottom rewards by about e^tilt."""
-        return float(f"{tilt / self._span:.{digits}g}")
+        return rounded(tilt / self._span, digits)
 
     def mild_theta(self, tilt: float, digits: int = 2) -> float:
         """The same, but small enough that e^{θf} is far from overflow."""

@@ -24,7 +24,7 @@ from mbproof.conformance.vectors.oracle import Oracle, precise_value
 from mbproof.errors import require_at_most
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.progress import Progress
-from mbproof.report.numbers import number_text
+from mbproof.report.numbers import rounded
 from mbproof.verify.compare import Call
 from mbproof.verify.conditioning import float_tolerance, rounding_is_negligible
 
@@ -187,7 +187,7 @@ def _case(model: Model, raw: RawModel, question: Question) -> VectorCase | None:
             return None
     relative = _RELATIVE.get(method, _DIRECT)
     if question.lenient:
-        relative = float(number_text(relative * _LENIENCE))
+        relative = rounded(relative * _LENIENCE, 6)
     absolute = _absolute(model, question, np.ravel(expected), relative)
     expected = np.asarray(expected).tolist()
     case = replace(case, check=check, expected=expected, relative=relative, absolute=absolute)
@@ -234,7 +234,7 @@ def _is_plain_zero(question: Question, allowed: Any) -> bool:
 
 def _rounded_up(value: float) -> float:
     """To two digits, of which the noise in a float's last bits decides none."""
-    return float(number_text(value * (1 - 1e-15), 2, "up"))
+    return rounded(value * (1 - 1e-15), 2, "up")
 
 
 def _flagged(case: VectorCase, oracle: Oracle) -> VectorCase:

@@ -18,6 +18,7 @@ from mbproof.bandit.allocation import optimal_allocation
 from mbproof.conformance.vectors.catalogue import Question, Scale
 from mbproof.conformance.vectors.oracle import Oracle, pair_of, stopping_range
 from mbproof.numeric import Family
+from mbproof.report.numbers import rounded
 
 MAX_PULLS = 3000
 # Z is put this near to β: less than a mistake moves either, and more than a solver's error.
@@ -215,7 +216,7 @@ def turns(
         slope = 2 if name == "paper" else 1
         rise = rule.threshold(time + 1, arms, *settings) - rule.threshold(time, arms, *settings)
         gaps = [_NEARNESS, -_NEARNESS - rise * lenient] + [10 * _NEARNESS] * (name == "paper")
-        points = [(time, float(f"{delta * np.exp(-(lead + gap) / slope):.3g}")) for gap in gaps]
+        points = [(time, rounded(delta * np.exp(-(lead + gap) / slope), 3)) for gap in gaps]
         # How much too early a run stops tells one mistake from another.
         return points + [(int(time * share), delta) for share in _EARLIER if name == "paper"]
     last = crossing(0) - 1

@@ -12,6 +12,7 @@ from mbproof.bandit import reference
 from mbproof.conformance.interface import Conventions
 from mbproof.model import Model
 from mbproof.precise import PreciseFamily
+from mbproof.report.numbers import rounded
 from mbproof.verify.conditioning import family_of
 
 INTEGRAL_DIGITS = 9  # the mixture's integrals are slow, and only bound a threshold
@@ -35,7 +36,7 @@ def precise_value(family: PreciseFamily, method: str, *args: Any) -> Any:
             value = reference.mixture_threshold(
                 rough, *args[:4], arms=arms, delta=delta, spread=spread
             )
-            return float(f"{float(value):.{INTEGRAL_DIGITS}g}")
+            return rounded(float(value), INTEGRAL_DIGITS)
         case "explicit_constant":
             constant = family.model.explicit_constant
             return math.inf if constant is None else constant.value

@@ -26,6 +26,7 @@ from mbproof.conformance.vectors.histories import (
 )
 from mbproof.conformance.vectors.oracle import Oracle
 from mbproof.numeric import Family
+from mbproof.report.numbers import rounded
 
 _HALF = MAX_PULLS // 2
 _ALPHA = 1.37
@@ -160,7 +161,7 @@ class Scenes:
 
     def _above(self, unbeaten: float, time: int, arms: int) -> tuple[float, float]:
         """A δ at which every threshold is above this Z, and the paper's β there."""
-        delta = float(f"{min(0.037, math.exp(-2 * min(unbeaten, 300) - 1)):.2g}")
+        delta = rounded(min(0.037, math.exp(-2 * min(unbeaten, 300) - 1)), 2)
         return delta, self._oracle.threshold(time, arms, delta, _ALPHA, self._constant)
 
     def close_answers(self, thresholds: Sequence[str]) -> Iterator[Question]:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.errors import InputError, quoted
-from mbproof.files.columns import listed, match_names
-from mbproof.files.logs.reading import GAP, LogOptions, StateLog, counted, names_in
+from mbproof.errors import InputError, counted, listed, located, quoted
+from mbproof.files.columns import match_names
+from mbproof.files.logs.reading import GAP, LogOptions, StateLog, names_in
 from mbproof.files.logs.records import MAX_ARMS, Records, read_records
 from mbproof.files.logs.states import find_states, plain_names
 from mbproof.files.logs.steps import Rows, Timeline
@@ -48,11 +48,8 @@ def _log_of(records: Records, reading: LogOptions) -> StateLog:
     arms, origins = {}, {}
     missing = np.zeros(len(states.lookup), int)
     for names, rows, columns in _arms(records, reading):
-        try:
+        with located("" if records.form.arm is None else f"arm {quoted(names[0])}"):
             rows, linked = timeline.arrange(rows, columns)
-        except InputError as error:
-            prefix = "" if records.form.arm is None else f"arm {quoted(names[0])}: "
-            raise InputError(f"{prefix}{error}") from None
         breaks = np.flatnonzero(~linked) + 1
         for name, labels in zip(names, columns, strict=True):
             codes = states.lookup.take(labels.take(rows))

@@ -55,7 +55,3 @@ class StateLog:
 
 def names_in(text: str | None) -> list[str]:
     return [name.strip() for name in text.split(",")] if text else []
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -8,11 +8,11 @@ from functools import partial, reduce
 
 import numpy as np
 
-from mbproof.errors import InputError, require_at_most
+from mbproof.errors import InputError, counted, require_at_most
 from mbproof.files.cells import Cells, Row, is_workbook, read_cells
 from mbproof.files.logs.blocks import Block, Column, Lines, block_of, blocks_of
 from mbproof.files.logs.form import Form, find_form, is_heading
-from mbproof.files.logs.reading import LogOptions, counted
+from mbproof.files.logs.reading import LogOptions
 from mbproof.files.logs.states import Labels, StateLabels
 from mbproof.files.logs.steps import MAX_ROWS, Rows
 from mbproof.files.logs.times import Times, is_date

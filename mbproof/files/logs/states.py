@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.errors import InputError, quoted
-from mbproof.files.columns import listed, match_names
+from mbproof.errors import InputError, listed, quoted
+from mbproof.files.columns import match_names
 from mbproof.files.logs.blocks import Column, Floats, as_float
 from mbproof.files.logs.reading import GAP, LogOptions, names_in
 from mbproof.files.models.matrix import numbers_of

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.errors import InputError, quoted, require_at_most
+from mbproof.errors import InputError, counted, quoted, require_at_most
 from mbproof.files.logs.blocks import Floats, as_float
 from mbproof.files.logs.patterns import ROWS_TESTED, Mask, shows_only_changes, state_linked_to
-from mbproof.files.logs.reading import GAP, LogOptions, counted
+from mbproof.files.logs.reading import GAP, LogOptions
 from mbproof.files.logs.times import DAY, Times
 from mbproof.files.typed import with_decimal_point
 
@@ -231,7 +231,7 @@ class Timeline:
         for name, unit in _UNITS.items():
             count, slack = round(length / unit), 0.04 if unit > 7 * DAY else 0.01
             if count and unit >= 1 and abs(length / unit - count) <= slack * min(count, 10):
-                return f"{count} {name}{'s' * (count != 1)}"
+                return counted(count, name)
         return f"{length:.4g} seconds"
 
     def _linked_without_times(self, rows: Rows, together: Mask, labels: NDArray[Any]) -> Mask:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mbproof.errors import InputError, quoted, require_at_most
+from mbproof.errors import InputError, listed, quoted, require_at_most
 from mbproof.files.cells import Cells, Row
 from mbproof.files.models.labels import MAX_STATES, comes_first, is_numbering, time_of
 from mbproof.files.models.matrix import WordTest, is_reward_heading, numbers_of
@@ -94,7 +94,7 @@ def refuse_sequence(rows: list[Row], is_word: WordTest) -> None:
         states = set(run) - {""}
         if 1 < len(states) <= 0.7 * len(run) and all(_is_state(s, is_word) for s in states):
             raise InputError(
-                f"this looks like a sequence of states ({', '.join(map(quoted, run[:3]))}, …), "
+                f"this looks like a sequence of states ({listed(run[:3])}, …), "
                 f"not a square transition matrix; {_TO_FIT}"
             )
 

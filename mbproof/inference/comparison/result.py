@@ -12,11 +12,11 @@ from mbproof.inference.comparison.outlook import ends_of, further_steps
 from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.interval import MeanInterval
 from mbproof.report.blocks import Block, Bullets, Figure, Paragraph
-from mbproof.report.described import Described
+from mbproof.report.printable import Printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Described):
+class Comparison(Printable):
     """What `compare_arms` returns. Print it, or show it in a notebook, for the whole account.
 
     Attributes
@@ -42,6 +42,8 @@ class Comparison(Described):
     chain: UnknownChain
     goal: SelectionGoal
     delta: float
+
+    _width = 100
 
     @property
     def intervals(self) -> dict[Hashable, MeanInterval]:
@@ -158,11 +160,6 @@ class Comparison(Described):
             assumed = Bullets(wording.assumed(self.arms, self.chain))
             blocks += [Paragraph("The intervals assume that:"), assumed, self.figure]
         return blocks
-
-    def __str__(self) -> str:
-        from mbproof.report.renderers.terminal import plain
-
-        return plain(self.describe(), 100)
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.arms)}: {self.status}, best={self.best!r}>"

@@ -38,7 +38,7 @@ _GAP = 3
 
 
 def plain(blocks: Iterable[Block], width: int = sys.maxsize, colour: bool = False) -> str:
-    """Figures are left out. With no `width`, only tables wrap. `str(result)` can return this."""
+    """Figures are left out. With no `width`, only tables wrap."""
     shown = (
         _block(block, width, colour) for block in filled(blocks) if not isinstance(block, Figure)
     )

@@ -10,7 +10,7 @@ from mbproof.bounds.enclosure import Enclosure, float_above, float_below
 from mbproof.model import BUILTINS, Model, load
 from mbproof.model.numbers import to_ball
 from mbproof.report.blocks import Block, Equations, Figure, Paragraph, Verbatim
-from mbproof.report.described import Described
+from mbproof.report.printable import Printable
 from mbproof.report.renderers.escape import escape, latex_text
 from mbproof.report.renderers.terminal import plain
 from mbproof.report.verdict import Verdict
@@ -29,7 +29,7 @@ _METHODS = {
 
 
 @dataclass(frozen=True, repr=False)
-class ClaimResult(Described):
+class ClaimResult(Printable):
     """The verdict of `check_claim`, and its grounds.
 
     Attributes
@@ -220,9 +220,6 @@ class ClaimResult(Described):
             "interrupted": self.interrupted,
         }
         return {key: _finite(entry) for key, entry in document.items()}
-
-    def __str__(self) -> str:
-        return plain(self.describe())
 
     def __repr__(self) -> str:
         return f"<ClaimResult {self.verdict}: {self.claim}>"

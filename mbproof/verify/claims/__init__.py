@@ -8,8 +8,7 @@ from mbproof.errors import InputError, quoted, whole_number
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.progress import Progress
 from mbproof.report.blocks import Block
-from mbproof.report.described import Described
-from mbproof.report.renderers.terminal import plain
+from mbproof.report.printable import Printable
 from mbproof.verify.case import Case
 from mbproof.verify.claim import Claim, Finding
 from mbproof.verify.claims import constants as constant_claims
@@ -73,7 +72,7 @@ CLAIMS = {claim.name: claim for claims in TOPICS.values() for claim in claims}
 
 
 @dataclass(frozen=True)
-class Verification(Described):
+class Verification(Printable):
     """The findings on one model; `verification["theorem-2"]` is that claim's.
 
     Printing it, or showing it in a notebook, gives the summary that `mbproof verify` prints.
@@ -100,6 +99,8 @@ class Verification(Described):
     seed: int
     findings: tuple[Finding, ...]
 
+    _width = 100
+
     @property
     def passed(self) -> bool:
         """Nothing is refuted but the known misstatements. Some claims may be undecided."""
@@ -118,9 +119,6 @@ class Verification(Described):
     def describe(self) -> list[Block]:
         """What holds for the model, and what can be done about the rest."""
         return summary(self.model, self.findings, with_evidence=len(self.findings) < len(CLAIMS))
-
-    def __str__(self) -> str:
-        return plain(self.describe(), 100)
 
 
 def verify_claims(

@@ -14,7 +14,7 @@ from mbproof.bounds.routes.enclosure import TailEnclosure
 from mbproof.bounds.study import Study, study_tail
 from mbproof.model.numbers import Exact, to_ball, to_float
 from mbproof.precise.digits import accurate, ball_of
-from mbproof.report.numbers import number_text
+from mbproof.report.numbers import number_text, rounded
 from mbproof.verify.case import Case, shared
 from mbproof.verify.claim import Judgement, Origin, claim
 from mbproof.verify.claims.family import EQUAL_ROWS, independent_case
@@ -181,7 +181,7 @@ def stationary_study(case: Case) -> tuple[Study, arb]:
     mean, lower = case.deviation()
     case.afford(6)
     rate = accurate(case.divergence(mean, Fraction(0)), 80)
-    n = int(float(f"{min(max(10, float(20 / rate)), 1e9):.0e}"))
+    n = int(rounded(min(max(10, float(20 / rate)), 1e9), 1))
     return replace(study_tail(case.model, mean, 0, "stationary", lower=lower), n=n), rate
 
 

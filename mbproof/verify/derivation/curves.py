@@ -10,6 +10,7 @@ from mbproof.model.numbers import as_fraction_if_rational, to_float
 from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Figure, Text
 from mbproof.report.figures.family import draw_family
+from mbproof.report.numbers import number_text
 from mbproof.verify.derivation.deriving import natural_theta
 
 _POINTS = 90
@@ -24,7 +25,7 @@ def family_figure(model: Model, caption: Text) -> Figure:
         ends = [
             family.theta_of(as_fraction_if_rational(low + share * (high - low))) for share in shares
         ]
-        reach = Fraction(f"{float(max(map(abs, ends))):.2g}")
+        reach = Fraction(number_text(max(map(abs, ends)), 2))
     members = {theta: family.member(theta) for theta in (-reach, Fraction(0), reach)}
     height = to_float(as_fraction_if_rational(high - low)) or 1.0
 
