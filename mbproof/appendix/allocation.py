@@ -8,7 +8,6 @@ from mbproof.errors import InputError, require_at_most
 from mbproof.exact.text.page import Typist
 from mbproof.model.numbers import (
     Exact,
-    as_fraction_if_rational,
     exact_text,
     ranks,
     sign_of,
@@ -38,10 +37,7 @@ def bandit_of(typist: Typist, means: Sequence[Exact]) -> Bandit:
     model.require_mean_varies()
     low, high = model.mean_range
     for mean in means:
-        if (
-            sign_of(as_fraction_if_rational(mean - low)) <= 0
-            or sign_of(as_fraction_if_rational(high - mean)) <= 0
-        ):
+        if sign_of(mean - low) <= 0 or sign_of(high - mean) <= 0:
             raise InputError(
                 f"no member has the mean {exact_decimal(mean) or exact_text(mean)}; "
                 f"take means strictly between {exact_text(low)} and {exact_text(high)}"

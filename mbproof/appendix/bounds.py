@@ -9,7 +9,13 @@ from mbproof.bounds.sharp import constants, stranded_state
 from mbproof.bounds.tail_bounds import tail_bounds
 from mbproof.exact.text.page import Line, Typist
 from mbproof.model import Model
-from mbproof.model.numbers import Exact, as_fraction_if_rational, sign_of, to_exact, to_sympy
+from mbproof.model.numbers import (
+    Exact,
+    part_way,
+    sign_of,
+    to_exact,
+    to_sympy,
+)
 from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Math
 from mbproof.report.numbers import number, number_of_text, number_text
@@ -82,12 +88,9 @@ def tail_example(model: Model) -> TailExample | None:
 
 def _round_number_between(low: Exact, high: Exact) -> str | None:
     """The shortest decimal in the middle half, unless it is too long for an example."""
-    middle, margin = (
-        as_fraction_if_rational((low + high) / 2),
-        as_fraction_if_rational((high - low) / 4),
-    )
+    middle, margin = part_way((low, high), Fraction(1, 2)), (high - low) / 4
     for digits in range(1, 13):
         text = number_text(middle, digits)
-        if sign_of(as_fraction_if_rational(margin - abs(Fraction(text) - middle))) > 0:
+        if sign_of(margin - abs(Fraction(text) - middle)) > 0:
             return text
     return None

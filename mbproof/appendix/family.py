@@ -8,9 +8,10 @@ from mbproof.errors import UnverifiedError
 from mbproof.exact.budget import Budget
 from mbproof.exact.pairing import pairing_lemma
 from mbproof.exact.ring import nested
-from mbproof.exact.text.page import SIDES, Line, Page
+from mbproof.exact.text.page import Line, Page
 from mbproof.model import Model
 from mbproof.report.blocks import Math
+from mbproof.report.values import SYMBOLS
 from mbproof.report.verdict import Verdict
 from mbproof.verify.derivation.deriving import derive_family
 
@@ -64,7 +65,7 @@ def family_formulas(model: Model, seconds: float) -> FamilyFormulas:
     spectrum = [formulas.spectrum.right, formulas.spectrum.left]
     vectors = page.vectors if page.names_vectors else nested(listing.polynomial, spectrum)
     entries = page.definitions(vectors) if page.names_vectors else []
-    sides = (SIDES["right_vector"], SIDES["left_vector"])
+    sides = (SYMBOLS["right_vector"], SYMBOLS["left_vector"])
     if lines([*zip(sides, vectors, strict=True), *entries]):
         found.vectors, found.entries = lines([*zip(sides, vectors, strict=True)]), lines(entries)
     else:
@@ -73,13 +74,13 @@ def family_formulas(model: Model, seconds: float) -> FamilyFormulas:
     for key in ("transition", "stationary", "mean"):
         formula = listing.formulas[key]
         is_plain = set(listing.needed_by(formula)) <= page.shown - page.partials
-        written = lines([(SIDES[key], formula)]) if is_plain else []
+        written = lines([(SYMBOLS[key], formula)]) if is_plain else []
         if len(written) == 1 and width(written) <= _MAX_EXPLICIT_WIDTH:
             found.explicit += written
             found.has_explicit_mean |= key == "mean"
 
     if "theta_of" in listing.formulas:
-        results = [(SIDES[key], listing.formulas[key]) for key in ("theta_of", "conjugate")]
+        results = [(SYMBOLS[key], listing.formulas[key]) for key in ("theta_of", "conjugate")]
         names = page.definitions([formula for _, formula in results])
         if lines(results + names):
             found.in_mean, found.names_in_mean = lines(results), lines(names)

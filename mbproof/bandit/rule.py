@@ -4,7 +4,6 @@ import inspect
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +12,7 @@ import numpy as np
 from mbproof.bandit.sampling import SAMPLINGS
 from mbproof.errors import InputError, quoted
 from mbproof.model import Model, ModelLike, model_of
-from mbproof.model.numbers import sign_of, to_exact, to_float
+from mbproof.model.numbers import float_at_least, to_exact
 from mbproof.report.numbers import number_text
 
 CONSTANTS = ("explicit", "sharp")
@@ -278,10 +277,7 @@ def make_rule(
 def constant_bound(model: Model, which: str = "explicit") -> float:
     """The explicit C, or a rigorous upper bound on C* if that is asked for or P has a zero."""
     if which == "explicit" and model.explicit_constant is not None:
-        exact = model.explicit_constant.value
-        nearest = to_float(exact)
-        too_low = sign_of(exact - Fraction(nearest)) > 0
-        return math.nextafter(nearest, math.inf) if too_low else nearest
+        return float_at_least(model.explicit_constant.value)
     return float(_constants(model).sharp.upper)
 
 

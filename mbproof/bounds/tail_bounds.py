@@ -18,7 +18,7 @@ from mbproof.bounds.spectrum import absolute_gap, contracts, is_reversible, spec
 from mbproof.bounds.tails import exact_level
 from mbproof.errors import InputError, whole_number
 from mbproof.model import ModelLike
-from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact
+from mbproof.model.numbers import Exact, exact_delta, sign_of, to_ball, to_exact
 from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import Real, accurate, ball_of, real_above, real_below
 from mbproof.report.blocks import Block, Math, Paragraph
@@ -173,13 +173,6 @@ def tail_bounds(
     chain = TailChain(model, theta, start)
     level = exact_level(chain.model, mean)
     return with_enough_bits(lambda: _Bounds(chain, level, -1 if lower else 1).all(), _BITS)
-
-
-def exact_delta(delta: object) -> Exact:
-    exact = to_exact(delta)
-    if sign_of(exact) <= 0 or sign_of(1 - exact) <= 0:
-        raise InputError("δ must lie strictly between 0 and 1, as 1e-6 does")
-    return exact
 
 
 class _NotApplicable(Exception):

@@ -14,11 +14,11 @@ from mbproof.bounds.routes.chain import STATIONARY, TailChain
 from mbproof.bounds.routes.common import TooMuchWork
 from mbproof.bounds.routes.lattice import Event
 from mbproof.bounds.routes.walk import Floats, Walk
-from mbproof.bounds.tail_bounds import exact_delta, tail_bounds
+from mbproof.bounds.tail_bounds import tail_bounds
 from mbproof.bounds.tails import USUAL_WORK, exact_level, tail_probability
 from mbproof.errors import InputError, whole_number
 from mbproof.model import ModelLike
-from mbproof.model.numbers import Exact, sign_of, to_ball, to_exact
+from mbproof.model.numbers import Exact, exact_delta, sign_of, to_ball, to_exact
 from mbproof.model.precision import with_enough_bits, working_bits
 from mbproof.precise.digits import accurate
 from mbproof.progress import Progress, unreported

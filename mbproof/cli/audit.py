@@ -1,7 +1,6 @@
 """`mbproof audit`: replay a log of pulls and rewards against the rule."""
 
 import dataclasses
-import math
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from mbproof.cli import terminal
 from mbproof.cli.options import json_option, optional_model_options, states_and_rewards
 from mbproof.cli.vectors import declared
 from mbproof.errors import InputError
+from mbproof.files.writing import strict_json
 
 if TYPE_CHECKING:
     from mbproof.audit.records import Audit
@@ -126,5 +126,5 @@ def _document(audit: "Audit") -> dict[str, Any]:
     summary = {"passed": audit.passed, "follows_rule": audit.follows_rule}
     document = {"format": FORMAT, "version": VERSION} | summary | dataclasses.asdict(audit)
     if audit.constants:
-        document["constants"] = [c if math.isfinite(c) else "inf" for c in audit.constants]
+        document["constants"] = strict_json(list(audit.constants))
     return document

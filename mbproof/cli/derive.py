@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 @click.command("derive")
 @options.model_options
-@options.digits_option("Check each formula to this many digits.")
+@click.option(
+    "--digits", default=50, show_default=True, help="Check each formula to this many digits."
+)
 @options.budget_option
 @options.output_options
 @options.pdf_option

@@ -9,7 +9,6 @@ from mbproof.cli import options, terminal
 from mbproof.cli.quantities import (
     LABELS,
     OF_THETA,
-    QUANTITIES,
     TABLES,
     aligned_table,
     print_csv,
@@ -20,6 +19,7 @@ from mbproof.cli.quantities import (
 from mbproof.errors import InputError
 from mbproof.files.writing import write_all
 from mbproof.report.numbers import number_text
+from mbproof.report.values import SYMBOLS
 
 if TYPE_CHECKING:
     from mbproof.model import Model
@@ -49,7 +49,7 @@ _DIGITS, _TABLE_DIGITS = 20, 10
 @click.option(
     "--latex",
     metavar="FORMULA",
-    help=f"Print one formula as LaTeX instead: {', '.join(QUANTITIES)}.",
+    help=f"Print one formula as LaTeX instead: {', '.join(SYMBOLS)}.",
 )
 @click.option(
     "--digits",
@@ -223,7 +223,7 @@ def _text(value: Any, digits: int) -> Any:
 
 
 def _print_formula(model: "Model", name: str, budget: float, as_json: bool) -> None:
-    key = quantity_named("--latex", name, list(QUANTITIES))
+    key = quantity_named("--latex", name, list(SYMBOLS))
     with terminal.progress("Deriving"):
         from mbproof.exact import ExactFamily
         from mbproof.exact.text.pasting import formula_latex

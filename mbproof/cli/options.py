@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,10 +64,6 @@ budget_option = click.option(
     default=60.0,
     help="Stop each stage of symbolic work after this long.  [default: 60]",
 )
-
-
-def digits_option(purpose: str, default: int = 50) -> Callable[[Command], Command]:
-    return click.option("--digits", type=int, default=default, show_default=True, help=purpose)
 
 
 def plot_option(purpose: str) -> Callable[[Command], Command]:
@@ -175,7 +172,7 @@ def number_list(text: str) -> list[Any]:
 
 def number_points(text: str) -> list[Any]:
     """One number, a list, or a range START:STOP:STEP with both ends; START:STOP has 20 steps."""
-    from mbproof.model.numbers import as_fraction_if_rational, sign_of, to_exact
+    from mbproof.model.numbers import as_fraction_if_rational, part_way, sign_of, to_exact
 
     if ":" not in text:
         try:
@@ -196,9 +193,7 @@ def number_points(text: str) -> list[Any]:
             f"-2:2:0.5; in {quoted(text)} they do not"
         )
     require_at_most("steps in a range", int(steps), _MAX_STEPS)
-    return [
-        as_fraction_if_rational(start + (stop - start) * k / steps) for k in range(int(steps) + 1)
-    ]
+    return [part_way((start, stop), k / Fraction(steps)) for k in range(int(steps) + 1)]
 
 
 def _assignments(given: Iterable[str]) -> dict[str, str]:

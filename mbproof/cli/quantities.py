@@ -13,29 +13,18 @@ from mbproof.progress import Progress
 from mbproof.report.blocks import Figure, Math, Table
 from mbproof.report.figures.panels import draw_panels
 from mbproof.report.numbers import number_text
+from mbproof.report.values import SYMBOLS
 
 if TYPE_CHECKING:
     from mbproof.model import Model
     from mbproof.precise import PreciseFamily
 
-# key: (label, the other name that --latex and --columns take for it)
-QUANTITIES = {
-    "perron_root": ("ρ(θ)", "rho"),
-    "log_perron": ("A(θ)", "A"),
-    "mean": ("μ(θ)", "mu"),
-    "variance": ("A″(θ)", ""),
-    "stationary": ("π_θ", "pi"),
-    "left_vector": ("u_θ", "u"),
-    "right_vector": ("v_θ", "v"),
-    "transition": ("P_θ", "P"),
-    "kl_rate": ("D(θ‖λ)", "kl"),
-    "theta_of": ("θ(μ)", "theta"),
-    "transition_of": ("P_μ", ""),
-    "conjugate": ("A*(μ)", "rate"),
-    "kl_mean": ("D(μ‖μ₂)", ""),
-    "explicit_constant": ("C", "C"),
-}
-LABELS = {key: label for key, (label, _) in QUANTITIES.items()} | {
+# The other names that --latex and --columns take.
+_SHORT_NAMES = {"rho": "perron_root", "A": "log_perron", "mu": "mean", "pi": "stationary"}
+_SHORT_NAMES |= {"u": "left_vector", "v": "right_vector", "P": "transition", "kl": "kl_rate"}
+_SHORT_NAMES |= {"theta": "theta_of", "rate": "conjugate", "C": "explicit_constant"}
+LABELS = {key: symbol.plain for key, symbol in SYMBOLS.items()} | {
+    "kl_mean": "D(μ‖μ₂)",
     "theta": "θ",
     "lam": "λ",
     "at_mean": "μ",
@@ -157,7 +146,6 @@ def table_figure(model: "Model", rows: list[dict[str, Any]]) -> Figure:
 
 
 def quantity_named(option: str, name: str, keys: Sequence[str]) -> str:
-    for key in keys:
-        if name and name in (key, QUANTITIES[key][1]):
-            return key
+    if (key := _SHORT_NAMES.get(name, name)) in keys:
+        return key
     raise InputError(f"{option} takes {', '.join(keys)} here, not {quoted(name)}")

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ import click
 
 from mbproof.files.writing import is_stream, json_text
 from mbproof.progress import Progress, unreported
-from mbproof.report.blocks import Block, Table
+from mbproof.report.blocks import Block
 from mbproof.report.renderers.terminal import plain, printable, wrapped
 
 if TYPE_CHECKING:
@@ -69,17 +69,8 @@ def say(text: str = "", wrap: bool = True) -> None:
     _echo(_wrapped(text) if wrap else printable(text))
 
 
-def heading(text: str) -> None:
-    _echo(click.style("\n" + _wrapped(text), bold=True))
-
-
 def print_json(document: Any) -> None:
     click.echo(json_text(document), nl=False)
-
-
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [[cell if isinstance(cell, str) else str(cell) for cell in row] for row in rows]
-    show([Table(columns, cells)])
 
 
 def print_paths(paths: Iterable[Path]) -> None:

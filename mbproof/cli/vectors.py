@@ -48,13 +48,6 @@ def all_cases(model: "Model | None", iid: bool, **needed: Any) -> "Sequence[Vect
         return cases_for(model, progress=advance, **needed)
 
 
-def _recomputed() -> "Sequence[VectorCase]":
-    from mbproof.conformance.vectors.generate import builtin_cases
-
-    with progress("Computing the vectors") as advance:
-        return builtin_cases(advance)
-
-
 @click.command("vectors")
 @optional_model_options
 @click.option("--level", type=LEVEL, default="all", show_default=True)
@@ -102,7 +95,10 @@ def command(
     else:
         resolved = resolve_conventions(declared(conventions))
         if recompute and model is None:
-            cases = _recomputed()
+            from mbproof.conformance.vectors.generate import builtin_cases
+
+            with progress("Computing the vectors") as advance:
+                cases: Sequence[VectorCase] = builtin_cases(advance)
         else:
             wanted = None if all_conventions else resolved
             cases = all_cases(model, iid, level=level, only=only, conventions=wanted)

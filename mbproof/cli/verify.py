@@ -14,6 +14,7 @@ from mbproof.cli.options import (
     output_options,
     pdf_option,
 )
+from mbproof.report.blocks import Table
 
 if TYPE_CHECKING:
     from mbproof.model import Model
@@ -112,4 +113,4 @@ def _list_claims(as_json: bool) -> None:
     if as_json:
         terminal.print_json([dict(zip(columns, row, strict=True)) for row in rows])
     else:
-        terminal.print_table(columns, rows)
+        terminal.show([Table(columns, rows)])

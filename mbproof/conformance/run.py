@@ -12,7 +12,7 @@ from mbproof.conformance.subjects.in_process import Subject
 from mbproof.conformance.summary import Report, by_method
 from mbproof.conformance.vectors.cases import VectorCase
 from mbproof.errors import InputError
-from mbproof.files.text import read_text
+from mbproof.files.text import Source
 from mbproof.progress import Progress
 from mbproof.report.numbers import number_text
 
@@ -188,5 +188,6 @@ def _right_for_bernoulli_only(results: Sequence[CaseResult]) -> bool:
 
 def read_expected_failures(path: str | Path) -> list[str]:
     """One id, method or pattern a line; `#` begins a comment."""
-    entries = (line.partition("#")[0].strip().strip("\"'") for line in read_text(path).split("\n"))
+    lines = Source(path).text().split("\n")
+    entries = (line.partition("#")[0].strip().strip("\"'") for line in lines)
     return list(dict.fromkeys(filter(None, entries)))

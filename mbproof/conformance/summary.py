@@ -8,7 +8,8 @@ from typing import Any
 
 from mbproof.conformance.interface import METHODS
 from mbproof.conformance.judge import CaseResult, Status
-from mbproof.conformance.vectors.document import case_entry, strict
+from mbproof.conformance.vectors.document import case_entry
+from mbproof.files.writing import strict_json
 from mbproof.report.blocks import Block, Heading, Paragraph, Table, Text, Verbatim
 from mbproof.report.described import Described
 from mbproof.report.numbers import number
@@ -139,7 +140,7 @@ def _result_entry(result: CaseResult) -> dict[str, Any]:
     entry: dict[str, Any] = {"id": result.case.id, "status": result.status.value}
     if result.finding:
         entry |= {"finding": result.finding, "detail": result.detail, "flags": result.case.flags}
-        entry["value"] = strict(result.value)
+        entry["value"] = strict_json(result.value)
     if math.isfinite(result.error):
         entry["error"] = result.error
     if result.printed:

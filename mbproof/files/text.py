@@ -82,11 +82,6 @@ def decode(data: bytes, name: str) -> tuple[str, str]:
     return text.replace("\r\n", "\n").replace("\r", "\n"), encoding
 
 
-def read_text(source: SourceLike) -> str:
-    """The file's text, with "\\n" for every line end."""
-    return source_of(source).text()
-
-
 def read_json(source: SourceLike) -> Any:
     """A JSON document, its decimals kept exactly as `Decimal`."""
     source = source_of(source)

@@ -5,14 +5,22 @@ import os
 import stat
 import sys
 from collections.abc import Mapping
+from math import isfinite
 from pathlib import Path
 from typing import Any, TextIO
 
 from mbproof.errors import InputError
 
 
+def strict_json(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they become text."""
+    if isinstance(value, list):
+        return [strict_json(item) for item in value]
+    return str(value) if isinstance(value, float) and not isfinite(value) else value
+
+
 def json_text(document: Any) -> str:
-    """Strict JSON: write an infinity as text before it gets here."""
+    """Strict JSON: pass what may be infinite through `strict_json` first."""
     return json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 

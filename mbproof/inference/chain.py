@@ -13,7 +13,8 @@ from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.inference.certificates import certify
 from mbproof.inference.certificates.rounding import EPSILON, Floats, Mask
 from mbproof.inference.options import read_allowed, read_real, read_rewards
-from mbproof.model.graph import list_states, reachable
+from mbproof.model.graph import closure, list_states
+from mbproof.model.numbers import float_at_least
 
 MAX_STATES = 50
 _MAX_WINDOWS = 2**22  # cells in the table that tests the order
@@ -65,7 +66,7 @@ class UnknownChain:
         self._graph = self._within_closed_class(self.next_states)
 
         rewards = [self.rewards[x] for x in self.contexts[self.recurrent, -1].tolist()]
-        self.least, self.greatest = _float_below(min(rewards)), -_float_below(-max(rewards)) + 0.0
+        self.least, self.greatest = 0 - float_at_least(-min(rewards)), float_at_least(max(rewards))
         self._is_constant = min(rewards) == max(rewards)
         least, span = Fraction(self.least), Fraction(self.greatest) - Fraction(self.least)
         self._unit_rewards = np.array([float((reward - least) / (span or 1)) for reward in rewards])
@@ -141,11 +142,6 @@ class UnknownChain:
         return np.array([lower, upper, np.fmin(np.fmax(estimate, lower), upper)])
 
 
-def _float_below(value: Fraction) -> float:
-    nearest = float(value)
-    return math.nextafter(nearest, -math.inf) if nearest > value else nearest
-
-
 def _closed_class(allowed: Mask, states: tuple[Hashable, ...]) -> Mask:
     """The states that every state can reach."""
     if allowed.all():
@@ -154,7 +150,7 @@ def _closed_class(allowed: Mask, states: tuple[Hashable, ...]) -> Mask:
     stuck = ~np.asarray(allowed.any(axis=1))
     if stuck.any():
         raise InputError(f"no step is allowed from {list_states(names, stuck)}; allow at least one")
-    common: Mask = np.all([reachable(allowed, x) for x in range(len(states))], axis=0)
+    common = np.asarray(closure(allowed).all(axis=0))
     if not common.any():
         raise InputError(
             "the allowed steps split the states into groups that cannot reach each other, so "

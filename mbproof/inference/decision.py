@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, whole_number
 from mbproof.inference.certificates.rounding import Floats, Mask
-from mbproof.inference.options import read_real
+from mbproof.inference.options import read_flag, read_real
 
 MAX_ARMS = 1_000
 
@@ -31,9 +31,7 @@ class SelectionGoal:
     top: int = 1
 
     def __post_init__(self) -> None:
-        if not isinstance(self.minimize, bool | np.bool_):
-            raise InputError(f"minimize must be True or False, not {self.minimize!r:.40}")
-        object.__setattr__(self, "minimize", bool(self.minimize))
+        object.__setattr__(self, "minimize", read_flag("minimize", self.minimize))
         object.__setattr__(self, "epsilon", read_real("epsilon", self.epsilon))
         object.__setattr__(self, "top", whole_number("top", self.top, 1, MAX_ARMS))
         if self.epsilon < 0:

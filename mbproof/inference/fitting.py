@@ -8,10 +8,10 @@ from mbproof.errors import InputError
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.counting import Counts
 from mbproof.model import Model
-from mbproof.model.graph import list_states, reachable
+from mbproof.model.graph import closure, list_states
 
 
-def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> Model:
+def fitted_model(chain: UnknownChain, counts: Counts) -> Model:
     """Each row is its counts over their sum. Its states are the contexts that were seen."""
     square = chain.between_contexts(counts)
     seen = np.flatnonzero(square.any(axis=0) | square.any(axis=1)).tolist()
@@ -20,7 +20,7 @@ def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> M
     rows = [[int(count) for count in square[x, seen]] for x in seen]
     names, support = [chain.context_name(x) for x in seen], np.array(rows) > 0
     np.fill_diagonal(support, True)
-    closed = min((reachable(support, x) for x in range(len(seen))), key=np.count_nonzero)
+    closed = min(closure(support), key=np.count_nonzero)
     if not closed.all():
         raise InputError(
             f"the estimate is not irreducible, as a model must be: no step was seen from "
@@ -33,5 +33,5 @@ def fitted_model(chain: UnknownChain, counts: Counts, name: str = "fitted") -> M
         # A model reads a float as the decimal that it prints as.
         [float(reward) if float(reward) == reward else reward for reward in rewards],
         states=names,
-        name=name,
+        name="fitted",
     )

@@ -26,6 +26,12 @@ def read_real(what: str, value: Any) -> float:
     raise InputError(f"{what} must be a finite number, not {quoted(value)}")
 
 
+def read_flag(what: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be True or False, not {value!r:.40}")
+    return bool(value)
+
+
 def read_delta(delta: Any) -> float:
     value = read_real("delta", delta)
     if not 1e-300 <= value < 1:

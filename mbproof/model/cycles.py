@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mbproof.model.graph import Support
+from mbproof.model.graph import Support, closure
 from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks
 
 
@@ -40,7 +40,8 @@ def extreme_cycles(support: Support, rewards: Sequence[Exact], sign: int) -> Ext
             break
         policy[improves] = best[improves]
     tight = support & (rank == rank[policy].reshape(size, 1))
-    return ExtremeCycles(as_fraction_if_rational(sign * mean), tuple(potential), _on_cycles(tight))
+    on_cycles = tight & closure(tight).T
+    return ExtremeCycles(as_fraction_if_rational(sign * mean), tuple(potential), on_cycles)
 
 
 def _best_cycle(policy: list[int], gain: Sequence[Exact]) -> tuple[Exact, int]:
@@ -76,13 +77,3 @@ def _lead_to(
                 potential[x] = as_fraction_if_rational(excess[target] + potential[target])
                 order.append(x)
     return potential
-
-
-def _on_cycles(edges: Support) -> Support:
-    # Warshall's closure on bit rows: quicker than importing a graph library.
-    size = len(edges)
-    reach = np.packbits(edges, axis=1)
-    for via in range(size):
-        reach[(reach[:, via // 8] & (128 >> via % 8)) > 0] |= reach[via]
-    on_cycles: Support = edges & np.unpackbits(reach, axis=1, count=size).astype(bool).T
-    return on_cycles

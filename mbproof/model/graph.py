@@ -38,6 +38,15 @@ def reachable(support: Support, start: int) -> Support:
     return seen
 
 
+def closure(support: Support) -> Support:
+    """Row x holds the states that x reaches in one step or more."""
+    # Warshall's algorithm on rows of bits: quicker than importing a graph library.
+    reach = np.packbits(support, axis=1)
+    for via in range(len(support)):
+        reach[(reach[:, via // 8] & (128 >> via % 8)) > 0] |= reach[via]
+    return np.unpackbits(reach, axis=1, count=len(support)).astype(bool)
+
+
 def state_label(states: Sequence[str], state: int) -> str:
     """A state inside a sentence: its name in quotation marks, unless that is its index."""
     return states[state] if states[state] == str(state) else f'"{states[state]}"'

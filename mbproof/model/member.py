@@ -1,11 +1,11 @@
 """The record in which every tier returns one member of a family."""
 
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from typing import Generic, TypeVar
 
 from mbproof.report.blocks import Block, Math
 from mbproof.report.described import Described
-from mbproof.report.values import equations
+from mbproof.report.values import SYMBOLS, equations
 
 Scalar = TypeVar("Scalar")
 Array = TypeVar("Array")
@@ -26,15 +26,9 @@ class Member(Described, Generic[Scalar, Array]):
 
     def describe(self) -> list[Block]:
         """θ, A(θ), the mean, the variance, π_θ and P_θ."""
-        lines = (
-            ("θ", r"\theta", self.theta),
-            ("A(θ)", r"A(\theta)", self.log_perron),
-            ("μ(θ)", r"\mu(\theta)", self.mean),
-            ("A″(θ)", r"A''(\theta)", self.variance),
-            ("π_θ", r"\pi_\theta", self.stationary),
-            ("P_θ", r"P_\theta", self.transition),
-        )
-        return [equations(*lines)]
+        names = ("log_perron", "mean", "variance", "stationary", "transition")
+        lines = ((*astuple(SYMBOLS[name]), getattr(self, name)) for name in names)
+        return [equations(("θ", r"\theta", self.theta), *lines)]
 
 
 # The fields after `theta`, each of which is also a method of every tier.

@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cmp_to_key, reduce
 from itertools import pairwise
-from math import comb, prod
+from math import comb, inf, nextafter, prod
 from numbers import Rational, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -143,6 +143,25 @@ def as_fraction_if_rational(value: Exact) -> Exact:
     if isinstance(value, Fraction):
         return value
     return Fraction(int(value.p), int(value.q)) if value.is_Rational else value
+
+
+def float_at_least(value: Exact) -> float:
+    """The least float that is not below `value`."""
+    nearest = to_float(value)
+    return nextafter(nearest, inf) if sign_of(value - Fraction(nearest)) > 0 else nearest
+
+
+def part_way(ends: tuple[Exact, Exact], share: Fraction) -> Exact:
+    """The point that lies this share of the way from the first end to the second."""
+    low, high = ends
+    return as_fraction_if_rational(low + share * (high - low))
+
+
+def exact_delta(delta: object) -> Exact:
+    exact = to_exact(delta)
+    if sign_of(exact) <= 0 or sign_of(1 - exact) <= 0:
+        raise InputError("δ must lie strictly between 0 and 1, as 1e-6 does")
+    return exact
 
 
 def _binary(value: Any) -> Fraction:

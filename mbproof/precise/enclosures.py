@@ -10,6 +10,7 @@ import numpy as np
 from flint import arb, ctx, fmpq, fmpq_mat
 
 from mbproof.model import Model
+from mbproof.model.graph import closure
 from mbproof.model.numbers import Exact, to_ball
 from mbproof.model.precision import TooCoarse, per_precision, working_bits
 from mbproof.precise.digits import GUARD_BITS, around, balls_of, power_of_two
@@ -154,10 +155,7 @@ class Enclosures:
         """The largest Perron root among the classes that the extreme cycles form."""
         edges = self.model.extreme_cycles(sign).edges
         size, generator = self.model.size, self.anchor(sign).generator
-        reach = edges
-        for _ in range(self.model.size.bit_length()):
-            reach = reach | (reach @ reach)
-        largest = arb(0)
+        reach, largest = closure(edges), arb(0)
         for states in sorted({tuple(np.flatnonzero(row).tolist()) for row in reach if row.any()}):
             rows = [[generator[x * size + y] * int(edges[x, y]) for y in states] for x in states]
             largest = largest.max(enclose_perron(rows).root)

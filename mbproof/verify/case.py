@@ -11,7 +11,7 @@ from flint import arb, arb_mat
 from mbproof.bounds.sharp import Constants, constants
 from mbproof.errors import InputError
 from mbproof.model import Member, Model
-from mbproof.model.numbers import Exact, as_fraction_if_rational, exact_text, to_ball
+from mbproof.model.numbers import Exact, exact_text, part_way, to_ball
 from mbproof.model.precision import per_precision
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import accurate
@@ -138,8 +138,7 @@ class Case:
 
     def mean_at(self, share: Fraction) -> Exact:
         """The mean that lies this share of the way along the family's range."""
-        low, high = self.model.mean_range
-        return as_fraction_if_rational(low + share * (high - low))
+        return part_way(self.model.mean_range, share)
 
     @shared
     def member(self, theta: Exact) -> BallMember:

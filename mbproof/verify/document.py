@@ -35,8 +35,9 @@ def write_verification(
     document, path = verification_document(found, command), folder / "reports" / f"{name}.json"
     body = verification_part(found, command, name, proofs)
     title = f"The paper’s claims on {title_of(found.model)}"
-    written = write_report(folder, name, title, body, pdf, beside={path: json_text(document)})
-    return document, Written((path, *written.paths), written.note)
+    return document, write_report(
+        folder, name, title, body, pdf, beside={path: json_text(document)}
+    )
 
 
 def verification_document(found: Verification, command: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pytest
 
 from mbproof import InputError
 from mbproof.files.table import read_layout, read_table, require_distinct
-from mbproof.files.text import Source, read_text
+from mbproof.files.text import Source
 
 RECORDS = [["café", "1"], ["tea", "0"], ["café", "0"], ["tea", "1"]]
 BODY = "café,1\ntea,0\ncafé,0\ntea,1\n"
@@ -72,7 +72,7 @@ def test_a_long_row_is_refused_by_its_line(saved):
 
 @pytest.mark.parametrize("text", [",€,£\n€,0.9,0.1\n£,0.3,0.7\n", "a,−1\n", "Ã©", "é"])
 def test_valid_utf8_is_read_as_utf8(text, saved):
-    assert read_text(saved(text)) == text
+    assert Source(saved(text)).text() == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

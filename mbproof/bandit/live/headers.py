@@ -19,7 +19,7 @@ from mbproof.inference.chain import MAX_STATES, UnknownChain
 from mbproof.inference.comparison.arms import json_name
 from mbproof.inference.counting import GAP, Codes, is_gap
 from mbproof.inference.decision import SelectionGoal
-from mbproof.inference.options import read_delta
+from mbproof.inference.options import read_delta, read_flag
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text, to_exact
 
@@ -46,7 +46,7 @@ class ChainHeader:
         object.__setattr__(self, "arms", arms)
         self.goal.require_arms(arms)
         read_delta(self.rule.delta)
-        _require_flag("rested", self.rested)
+        read_flag("rested", self.rested)
         if self.chain.least == self.chain.greatest:
             raise InputError("every arm would have the same mean; give two different rewards in f")
         if len(set(map(str, self.chain.states))) < len(self.chain.states):
@@ -109,7 +109,7 @@ class Header:
     observed: ClassVar[str] = "reward"
 
     def __post_init__(self) -> None:
-        _require_flag("trust_generator", self.trust_generator)
+        read_flag("trust_generator", self.trust_generator)
         if self.rule.threshold == INTERVALS:
             raise InputError('the threshold "intervals" needs no family; its live run is `BestArm`')
         if not self.trust_generator and self.why_unconfirmable:
@@ -231,8 +231,3 @@ def read_cap(cap: Any) -> int | None:
 def require_known(entry: dict[str, Any], what: str, *fields: str) -> None:
     for name in entry.keys() - fields:
         raise InputError(f"{what} has no field {quoted(name)}, only {', '.join(fields)}")
-
-
-def _require_flag(name: str, value: Any) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {value!r:.40}")

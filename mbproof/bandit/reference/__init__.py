@@ -14,7 +14,14 @@ from mbproof.bandit.reference.mixture import (
     mixture_penalty,
 )
 from mbproof.errors import InputError, whole_number
-from mbproof.model.numbers import Exact, as_fraction_if_rational, sign_of, to_ball, to_exact
+from mbproof.model.numbers import (
+    Exact,
+    as_fraction_if_rational,
+    exact_delta,
+    sign_of,
+    to_ball,
+    to_exact,
+)
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import Real
 
@@ -90,7 +97,7 @@ def paper_threshold(
     family: PreciseFamily, *, pulls: int, arms: int, delta: object, alpha: object, constant: object
 ) -> Real:
     """β = 2 log(B t^α/δ), with B = 2αKC²/(α − 1)."""
-    pulls, arms, risk = checked_count(pulls), _checked_arms(arms), _checked_delta(delta)
+    pulls, arms, risk = checked_count(pulls), _checked_arms(arms), exact_delta(delta)
     bound, power = _checked_constant("C", constant), to_exact(alpha)
     if sign_of(power - 1) <= 0:
         raise InputError(f"alpha must be above 1, not {alpha}")
@@ -113,26 +120,19 @@ def mixture_threshold(
     first = checked_count(count_a), family.exact_mean(mean_a)
     second = checked_count(count_b), family.exact_mean(mean_b)
     bound = _checked_constant("Γ", spread)
-    factor = (_checked_arms(arms) - 1) * bound**2 / _checked_delta(delta)
+    factor = (_checked_arms(arms) - 1) * bound**2 / exact_delta(delta)
     penalty = mixture_of(family).penalty
     return family.value(lambda: to_ball(factor).log() + penalty(*first) + penalty(*second))
 
 
 def heuristic_threshold(family: PreciseFamily, *, pulls: int, delta: object) -> Real:
     """Garivier and Kaufmann's log((log t + 1)/δ), which carries no guarantee."""
-    pulls, risk = checked_count(pulls), _checked_delta(delta)
+    pulls, risk = checked_count(pulls), exact_delta(delta)
     return family.value(lambda: ((arb(pulls).log() + 1) / to_ball(risk)).log())
 
 
 def _checked_arms(arms: int) -> int:
     return whole_number("the number of arms", arms, 2, MAX_ARMS)
-
-
-def _checked_delta(delta: object) -> Exact:
-    exact = to_exact(delta)
-    if sign_of(exact) <= 0 or sign_of(exact - 1) >= 0:
-        raise InputError(f"delta must lie strictly between 0 and 1, not {delta}")
-    return exact
 
 
 def _checked_constant(name: str, constant: object) -> Exact:

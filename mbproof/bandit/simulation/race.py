@@ -9,6 +9,7 @@ import numpy as np
 from mbproof.bandit.rule import INTERVALS, name_of
 from mbproof.bandit.simulation.outcomes import Simulation
 from mbproof.errors import counted
+from mbproof.files.writing import strict_json
 from mbproof.inference.decision import SelectionGoal
 from mbproof.model import Model
 from mbproof.model.numbers import exact_text
@@ -236,5 +237,5 @@ def _result(found: Simulation, first: Simulation) -> dict[str, Any]:
     }
 
 
-def _number(value: float) -> float | str | None:
-    return None if math.isnan(value) else "inf" if math.isinf(value) else value
+def _number(value: float) -> Any:
+    return None if math.isnan(value) else strict_json(value)

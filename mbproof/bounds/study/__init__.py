@@ -6,12 +6,12 @@ from dataclasses import replace
 from mbproof.bounds.routes.chain import MAX_STEPS, TailChain
 from mbproof.bounds.routes.enclosure import MAX_DIGITS
 from mbproof.bounds.study.result import Plan, Study
-from mbproof.bounds.tail_bounds import exact_delta, tail_bounds
+from mbproof.bounds.tail_bounds import tail_bounds
 from mbproof.bounds.tail_planning import plan_steps
 from mbproof.bounds.tails import exact_level
 from mbproof.errors import InputError, whole_number
 from mbproof.model import ModelLike
-from mbproof.model.numbers import Exact, exact_text, sign_of, to_ball
+from mbproof.model.numbers import Exact, exact_delta, exact_text, sign_of, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import ball_of
 from mbproof.progress import Progress, unreported

@@ -1,7 +1,6 @@
 """Vectors as JSON: the published form of cases."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from mbproof.conformance.vectors.cases import RawModel, VectorCase
 from mbproof.errors import InputError
+from mbproof.files.writing import strict_json
 
 FORMAT = "mbproof-vectors"
 VERSION = 1
@@ -85,20 +85,13 @@ def _cases(document: dict[str, Any]) -> list[VectorCase]:
     return cases
 
 
-def strict(value: Any) -> Any:
-    """JSON has no infinity or NaN, so they become text."""
-    if isinstance(value, list):
-        return [strict(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def case_entry(case: VectorCase) -> dict[str, Any]:
     entry = {"id": case.id, "level": case.level, "method": case.method, "model": case.model.name}
     rest: dict[str, Any] = {"flags": case.flags, "check": case.check}
     if case.when:
         rest["when"] = case.when
     if case.check != "refused":
-        rest["expected"] = strict(case.expected)
+        rest["expected"] = strict_json(case.expected)
     if case.check not in ("refused", "one_of"):
         rest["tolerance"] = {"relative": case.relative, "absolute": case.absolute}
     return entry | rest | {"args": case.args}

@@ -15,6 +15,7 @@ from mbproof.report import values
 from mbproof.report.blocks import Block, Equations, Math, Paragraph
 from mbproof.report.numbers import number
 from mbproof.report.renderers.breaking import set_width
+from mbproof.report.values import SYMBOLS
 
 Line = tuple[Math, Math]
 
@@ -27,24 +28,9 @@ _MAX_ENTRIES = 40
 _MAX_MATRIX_WIDTH = 72
 _MAX_SHORT_WIDTH = 30
 _MAX_UNINDEXED_STATES = 4
-SIDES = {
-    "perron_root": Math("ρ(θ)", r"\rho(\theta)"),
-    "log_perron": Math("A(θ)", r"A(\theta)"),
-    "left_vector": Math("u_θ", r"u_\theta"),
-    "right_vector": Math("v_θ", r"v_\theta"),
-    "transition": Math("P_θ", r"P_\theta"),
-    "stationary": Math("π_θ", r"\pi_\theta"),
-    "mean": Math("μ(θ)", r"\mu(\theta)"),
-    "variance": Math("A″(θ)", r"A''(\theta)"),
-    "transition_of": Math("P_μ", r"P_\mu"),
-    "theta_of": Math("θ(μ)", r"\theta(\mu)"),
-    "conjugate": Math("A*(μ)", r"A^*(\mu)"),
-    "kl_mean": Math("D(μ₁‖μ₂)", r"D(\mu_1\,\|\,\mu_2)"),
-    "explicit_constant": Math("C", "C"),
-}
 _SUMMARY = "log_perron transition stationary mean variance theta_of conjugate explicit_constant"
 _BREGMAN = (
-    Math("D(θ‖λ)", r"D(\theta\,\|\,\lambda)"),
+    SYMBOLS["kl_rate"],
     Math(
         "= A(λ) - A(θ) - μ(θ)*(λ - θ)", r"= A(\lambda) - A(\theta) - \mu(\theta) (\lambda - \theta)"
     ),
@@ -181,7 +167,7 @@ class Page(Typist):
             if self.is_indexed and isinstance(formula, list):
                 blocks.append(Equations([self._indexed(key)]))
                 continue
-            left, same = SIDES[key], self._names_of(formula)
+            left, same = SYMBOLS[key], self._names_of(formula)
             for name in map(self.math, same):
                 left = Math(f"{left} = {name}", f"{left.latex} = {name.latex}")
             self.shown.update(same)
@@ -210,7 +196,7 @@ class Page(Typist):
                 (f"(exp(A(θ))*{a}(x))", rf"e^{{A(\theta)}} {A}(x)"),
             ),
         }[key]
-        left, at = SIDES[key], "(x, y)" if key == "transition" else "(x)"
+        left, at = SYMBOLS[key], "(x, y)" if key == "transition" else "(x)"
         right = Math(f"{top[0]}/{bottom[0]}", rf"\frac{{{top[1]}}}{{{bottom[1]}}}")
         return Math(left.plain + at, left.latex + at), _equal_to(right)
 

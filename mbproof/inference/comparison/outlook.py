@@ -8,7 +8,7 @@ import numpy as np
 from mbproof.inference.certificates.rounding import Floats, Mask
 from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.interval import MeanInterval
-from mbproof.model.graph import reachable
+from mbproof.model.graph import closure
 
 _MOST_DOUBLINGS = 32
 _BISECTIONS = 9
@@ -21,8 +21,7 @@ def ends_of(intervals: Sequence[MeanInterval]) -> Floats:
 
 def seen_paths(interval: MeanInterval) -> Mask:
     """Whether the steps that were seen lead from each context (a row) to each other."""
-    steps = interval.chain.between_contexts(interval.counts > 0)
-    return np.array([reachable(steps, x) for x in range(len(steps))])
+    return closure(interval.chain.between_contexts(interval.counts > 0))
 
 
 @np.errstate(all="ignore")

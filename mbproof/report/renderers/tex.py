@@ -98,7 +98,7 @@ def write_report(
     write_all(
         {reports / path: data for path, data in (files | figures).items()} | {**(beside or {})}
     )
-    return Written(tuple(reports / path for path in files), note)
+    return Written((*(beside or ()), *(reports / path for path in files)), note)
 
 
 class TexError(Exception):

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise, starmap
 
 from mbproof.model import Model
-from mbproof.model.numbers import as_fraction_if_rational, to_float
+from mbproof.model.numbers import part_way, to_float
 from mbproof.precise import PreciseFamily
 from mbproof.report.blocks import Figure, Text
 from mbproof.report.figures.family import draw_family
@@ -22,12 +22,10 @@ def family_figure(model: Model, caption: Text) -> Figure:
     reach = 4 * natural_theta(model)
     if model.mean_varies:
         shares = (Fraction(1, 100), Fraction(99, 100))
-        ends = [
-            family.theta_of(as_fraction_if_rational(low + share * (high - low))) for share in shares
-        ]
+        ends = [family.theta_of(part_way(model.mean_range, share)) for share in shares]
         reach = Fraction(number_text(max(map(abs, ends)), 2))
     members = {theta: family.member(theta) for theta in (-reach, Fraction(0), reach)}
-    height = to_float(as_fraction_if_rational(high - low)) or 1.0
+    height = to_float(high - low) or 1.0
 
     def piece(left: Fraction, right: Fraction) -> tuple[float, Fraction, Fraction]:
         rise = members[right].mean - members[left].mean

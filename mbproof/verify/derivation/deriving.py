@@ -12,7 +12,13 @@ from mbproof.exact.ring import nested
 from mbproof.exact.text.listing import Listing
 from mbproof.exact.text.printing import Printer
 from mbproof.model import Model, model_of
-from mbproof.model.numbers import Exact, as_fraction_if_rational, sign_of, to_ball, to_float
+from mbproof.model.numbers import (
+    Exact,
+    part_way,
+    sign_of,
+    to_ball,
+    to_float,
+)
 from mbproof.precise import PreciseFamily
 from mbproof.precise.digits import ball_of
 from mbproof.progress import Progress, unreported
@@ -202,16 +208,13 @@ def natural_theta(model: Model) -> Fraction:
     spread = greatest - least
     if sign_of(spread - _MAX_SPREAD) > 0 or sign_of(spread - 1 / _MAX_SPREAD) < 0:
         raise InputError("the rewards must span between 1e-100 and 1e100; rescale them")
-    return Fraction(10) ** -int(
-        f"{to_float(as_fraction_if_rational(spread)) * 2:e}".partition("e")[2]
-    )
+    return Fraction(10) ** -int(f"{to_float(spread) * 2:e}".partition("e")[2])
 
 
 def _points(model: Model) -> tuple[list[Fraction], list[Exact]]:
     thetas = [natural_theta(model) * Fraction(t) for t in ("-20", "-1", "1/2", "20")]
-    low, high = model.mean_range
     shares = map(Fraction, ("1/1000", "5/13", "4/5") if model.mean_varies else ())
-    return thetas, [as_fraction_if_rational(low + share * (high - low)) for share in shares]
+    return thetas, [part_way(model.mean_range, share) for share in shares]
 
 
 def _guard_digits(model: Model) -> int:

@@ -31,8 +31,9 @@ def write_derivation(
     document, path = derivation_document(derivation, name), folder / "derivations" / f"{name}.json"
     title = f"The exponential family of {title_of(derivation.model)}"
     body = derivation_part(derivation, name)
-    written = write_report(folder, name, title, body, pdf, beside={path: json_text(document)})
-    return document, Written((path, *written.paths), written.note)
+    return document, write_report(
+        folder, name, title, body, pdf, beside={path: json_text(document)}
+    )
 
 
 def derivation_document(derivation: Derivation, name: str) -> dict[str, Any]:
