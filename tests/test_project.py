@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -138,3 +139,12 @@ def test_input_past_a_limit_is_refused_quickly(large_files, command):
     done = python("-m", "mbproof", *command.split(), **options)
     assert done.returncode == 2 and done.stderr.count("\n") == 1, done.stderr
     assert "limit" in done.stderr
+
+
+def test_no_two_packages_have_a_public_class_of_one_name():
+    folders = defaultdict(set)
+    for path in MODULES.values():
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                folders[node.name].add(path.parent)
+    assert not {name: found for name, found in folders.items() if len(found) > 1}

@@ -17,7 +17,7 @@ from mbproof.exact.proofs import prove
 from mbproof.exact.ring import Expr, TiltedMatrix
 from mbproof.exact.text.listing import Listing, listing_of
 from mbproof.exact.text.page import SUMMARY_WIDTH, Page
-from mbproof.model import Member, Model, model_of
+from mbproof.model import Member, ModelLike, model_of
 from mbproof.model.member import THETA_METHODS
 from mbproof.model.numbers import (
     as_fraction_if_rational,
@@ -69,7 +69,7 @@ class ExactFamily(Described):
     0.8158838909
     """
 
-    def __init__(self, model: Model, seconds: float = DEFAULT_SECONDS) -> None:
+    def __init__(self, model: ModelLike, seconds: float = DEFAULT_SECONDS) -> None:
         model = model_of(model)
         require_at_most(
             "states in the exact tier",

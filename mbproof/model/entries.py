@@ -1,7 +1,6 @@
 """Checking what was given for P: its shape, its signs and its row sums."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -37,22 +36,6 @@ def as_list(values: Any, what: str) -> list[Any]:
     if unordered or not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
         raise InputError(f"{what} must be a list, not {quoted(values)}")
     return list(values)
-
-
-def by_state(values: Any, states: Sequence[str], what: str) -> list[Any]:
-    """One value for each state, matched by name where a mapping or a pandas series has names."""
-    if not hasattr(values, "items"):
-        return as_list(values, what)
-    named = {str(key): value for key, value in values.items()}
-    if sorted(named) == sorted(states):
-        return [named[state] for state in states]
-    if not isinstance(values, Mapping):
-        listed = list(values)
-        if not len(listed) == len(named) == len(states):
-            return listed
-        with suppress(InputError):
-            return [listed[y] for y in column_order(list(named), states)]
-    raise InputError(f"{what} names other states than P does; list the same states in both")
 
 
 def labelled_rows(matrix: Any, transposed: bool | None) -> tuple[Any, Sequence[str] | None]:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.errors import InputError, quoted
-from mbproof.files.syntax import NAME
+from mbproof.errors import InputError
 from mbproof.model import cycles, entries, graph
 from mbproof.model.explicit import ExplicitConstant, explicit_constant
+from mbproof.model.names import by_state, read_parameters, read_state_names, symbols_in
 from mbproof.model.numbers import (
     Exact,
     exact_text,
@@ -85,8 +85,8 @@ class Model(Described):
             source = source.T if isinstance(source, np.ndarray) else [*zip(*source, strict=True)]
         self.name = name
         self.size = len(source)
-        self.states = _state_names(labels if states is None else states, self.size)
-        rewards = entries.by_state(range(self.size) if f is None else f, self.states, "f")
+        self.states = read_state_names(labels if states is None else states, self.size)
+        rewards = by_state(range(self.size) if f is None else f, self.states, "f")
         if len(rewards) != self.size:
             raise InputError(f"f has {len(rewards)} rewards for {self.size} states; give one each")
         self._options = normalize, transpose
@@ -94,11 +94,11 @@ class Model(Described):
         if self.size > _EAGER_STATES:
             floats = entries.stochastic_floats(source, *self._options)
         given: list[Any] = [rewards] if floats is not None else [*source, rewards]
-        examples = _parameter_values(parameters or {}, {})
+        examples = read_parameters(parameters or {}, {})
         replaced = {*map(str, substitute or {})}
-        free = _symbols(given, [key for key in examples if key not in replaced])
+        free = symbols_in(given, [key for key in examples if key not in replaced])
         free = {key: symbol for key, symbol in free.items() if key not in replaced}
-        self._names = free | _parameter_values(substitute or {}, free)
+        self._names = free | read_parameters(substitute or {}, free)
         self._source, self._is_lazy = source, floats is not None
         self.symbolic_f = tuple(
             entries.read_entry(reward, self._names, f"f[{state}]")
@@ -111,7 +111,7 @@ class Model(Described):
             self.float_P, self.support = _frozen(floats), _frozen(floats > 0)
             given = [self.symbolic_f]
         self.is_rational = all(isinstance(value, Fraction) for row in given for value in row)
-        self.symbols = dict(sorted(_symbols(given, []).items()))
+        self.symbols = dict(sorted(symbols_in(given, []).items()))
         self.parameters = {key: examples.get(key) for key in self.symbols}
         self.uses_example_values = builtin and bool(self.parameters)
         graph.require_irreducible(self.support, self.states)
@@ -468,39 +468,3 @@ def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     array = np.ascontiguousarray(array)
     array.flags.writeable = False
     return array
-
-
-def _state_names(states: Iterable[Any] | None, size: int) -> tuple[str, ...]:
-    names = tuple(map(str, entries.as_list(range(size) if states is None else states, "states")))
-    if len(names) != size:
-        raise InputError(f"there are {len(names)} state names for {size} states; give one each")
-    if len(set(names)) < size:
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"two states are named {quoted(repeated)}; give each its own name")
-    return names
-
-
-def _parameter_values(
-    given: Mapping[Any, Any] | Iterable[Any], names: Mapping[str, Exact]
-) -> dict[str, Exact]:
-    if not isinstance(given, Mapping):
-        given = dict.fromkeys(
-            map(str, given if isinstance(given, set) else entries.as_list(given, "parameters"))
-        )
-    for key in given:
-        if not NAME.fullmatch(str(key)):
-            raise InputError(f"{quoted(key)} cannot name a parameter; use letters, digits and _")
-    return {
-        str(key): None if value is None else entries.read_entry(value, names, f"parameter {key}")
-        for key, value in given.items()
-    }
-
-
-def _symbols(rows: Iterable[Iterable[Any]], declared: list[str]) -> dict[str, Any]:
-    """The declared symbols, and those that the caller's SymPy entries hold, by name."""
-    found = {s.name: s for row in rows for cell in row for s in getattr(cell, "free_symbols", ())}
-    if not declared:
-        return found
-    import sympy
-
-    return {name: sympy.Symbol(name) for name in declared} | found

@@ -11,7 +11,7 @@ from mbproof.exact.family import ExactFamily
 from mbproof.exact.ring import nested
 from mbproof.exact.text.listing import Listing
 from mbproof.exact.text.printing import Printer
-from mbproof.model import Model, model_of
+from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.numbers import (
     Exact,
     part_way,
@@ -89,7 +89,7 @@ class Derivation(Described):
 
 
 def derive_family(
-    model: Model,
+    model: ModelLike,
     digits: int = 50,
     seconds: float = DEFAULT_SECONDS,
     progress: Progress | None = None,
