@@ -20,14 +20,15 @@ from mbproof.model.precision import working_bits
 
 _GUARD_BITS = 64
 _NEWTON_STEPS = 2
-_MAX_DEGREE = 18
 
 
-def bound_by_series(line: HalfLine, start: Point, middle: Point, end: Point) -> Floats | None:
+def bound_by_series(
+    line: HalfLine, start: Point, middle: Point, end: Point, max_degree: int = 18
+) -> Floats | None:
     """[x, y]: an upper bound on log v(y)/v(x) from `start` to `end`."""
     assert start.place is not None and end.place is not None
     bits, pin = working_precision(start, middle, end), middle.perron.pin
-    degree = min(bits // 10, _MAX_DEGREE)
+    degree = min(bits // 10, max_degree)
     with working_bits(bits + _GUARD_BITS):
         line.budget.spend(2 * degree * ball_work(line.model.size))
         half_width = to_ball((end.place - start.place) / 2)
