@@ -22,7 +22,7 @@ from mbproof.bounds.ratio.search import RatioSearch
 from mbproof.errors import InputError
 from mbproof.model import Model, ModelLike, model_of
 from mbproof.model.graph import GeneratorCondition
-from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks, to_ball
+from mbproof.model.numbers import Exact, as_fraction_if_rational, least_and_greatest, to_ball
 from mbproof.model.precision import working_bits
 from mbproof.progress import Progress
 from mbproof.report.blocks import Block, Equations, Figure, Math
@@ -207,8 +207,7 @@ def _two_states(model: Model) -> tuple[SupremumBounds, SupremumBounds]:
         for theta, z in ends.items()
         for x in (0, 1)
     }
-    order = dict(zip(limits, ranks(limits.values()), strict=True))
-    largest = max(limits, key=order.__getitem__)
+    largest = list(limits)[least_and_greatest(limits.values())[1]]
     back = Ratio(-largest.theta, largest.y, largest.x)
     return (
         _exactly(limits[largest], (largest,)),

@@ -23,7 +23,7 @@ from mbproof.model.numbers import (
     as_fraction_if_rational,
     exact_text,
     is_constant,
-    ranks,
+    least_and_greatest,
     sign_of,
     to_exact,
     to_sympy,
@@ -538,8 +538,7 @@ class ExactFamily(Described):
 
 def _least_and_greatest(numbers: list[Expr]) -> list[Expr]:
     """SymPy's `min` fails on equal numbers that are written differently."""
-    order = ranks(map(as_fraction_if_rational, numbers))
-    return [numbers[order.index(extreme(order))] for extreme in (min, max)]
+    return [numbers[at] for at in least_and_greatest(map(as_fraction_if_rational, numbers))]
 
 
 def _spectral_radius(matrix: Expr) -> Expr:

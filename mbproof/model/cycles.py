@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from mbproof.model.graph import Support, closure
-from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks
+from mbproof.model.numbers import Exact, as_fraction_if_rational, least_and_greatest, ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def _best_cycle(policy: list[int], gain: Sequence[Exact]) -> tuple[Exact, int]:
         if state in path:
             cycles.append(path[path.index(state) :])
     means = [as_fraction_if_rational(sum(gain[x] for x in cycle) / len(cycle)) for cycle in cycles]
-    best = int(np.argmax(ranks(means)))
+    best = least_and_greatest(means)[1]
     return means[best], min(cycles[best])
 
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.model.numbers import Exact, as_fraction_if_rational, ranks
+from mbproof.model.numbers import Exact, as_fraction_if_rational, least_and_greatest
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,8 @@ def explicit_constant(
     for z in np.flatnonzero(most >= surely * (least / margin**2 - tiny)).tolist():
         low = np.flatnonzero(floats[:, z] <= least[z]).tolist()
         high = np.flatnonzero(floats[:, z] >= most[z] / margin**2 - tiny).tolist()
-        x = low[_place_of(min, [exact_row(row)[z] for row in low])]
-        y = high[_place_of(max, [exact_row(row)[z] for row in high])]
-        candidates.append(
-            ExplicitConstant(as_fraction_if_rational(exact_row(y)[z] / exact_row(x)[z]), (x, y, z))
-        )
-    return candidates[_place_of(max, [candidate.value for candidate in candidates])]
-
-
-def _place_of(extreme: Callable[[list[int]], int], values: list[Exact]) -> int:
-    if values.count(values[0]) == len(values):
-        return 0
-    order = ranks(values)
-    return order.index(extreme(order))
+        x = low[least_and_greatest(exact_row(row)[z] for row in low)[0]]
+        y = high[least_and_greatest(exact_row(row)[z] for row in high)[1]]
+        ratio = as_fraction_if_rational(exact_row(y)[z] / exact_row(x)[z])
+        candidates.append(ExplicitConstant(ratio, (x, y, z)))
+    return candidates[least_and_greatest(candidate.value for candidate in candidates)[1]]

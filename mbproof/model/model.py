@@ -17,6 +17,7 @@ from mbproof.model.numbers import (
     exact_text,
     is_constant,
     is_zero,
+    least_and_greatest,
     ranks,
     sign_of,
     to_float,
@@ -249,7 +250,7 @@ class Model(Described):
         >>> load("four_state").top_states
         (3,)
         """
-        return self._states_like(int(np.argmax(ranks(self.exact_f))))
+        return self._states_like(least_and_greatest(self.exact_f)[1])
 
     @cached_property
     def bottom_states(self) -> tuple[int, ...]:
@@ -260,7 +261,7 @@ class Model(Described):
         >>> load("four_state").bottom_states
         (0,)
         """
-        return self._states_like(int(np.argmin(ranks(self.exact_f))))
+        return self._states_like(least_and_greatest(self.exact_f)[0])
 
     @cached_property
     def reward_range(self) -> tuple[Exact, Exact]:

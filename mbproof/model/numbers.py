@@ -131,6 +131,15 @@ def ranks(values: Iterable[Exact]) -> list[int]:
     return [place[value] for value in values]
 
 
+def least_and_greatest(values: Iterable[Exact]) -> tuple[int, int]:
+    """The index of the first least and of the first greatest of these constants."""
+    values = list(values)
+    if values.count(values[0]) == len(values):  # quick, and usual for the columns of a large P
+        return 0, 0
+    order = ranks(values)
+    return order.index(0), order.index(max(order))
+
+
 def to_float(value: Exact) -> float:
     try:
         return float(value if isinstance(value, Fraction) else value.evalf(30, maxn=5000))

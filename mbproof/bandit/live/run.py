@@ -177,7 +177,7 @@ class LiveRun(ABC):
         """
         with self._mutex:
             if self._interrupted:
-                self._settle_pending()
+                self._record_pending()
             return len(self._pulls)
 
     def next_arm(self) -> int:
@@ -279,7 +279,7 @@ class LiveRun(ABC):
         """
         with self._mutex:
             if self._interrupted:
-                self._settle_pending()
+                self._record_pending()
             if self._trace is not None:
                 self._trace.close()
 
@@ -312,7 +312,7 @@ class LiveRun(ABC):
         if self._conclusion is not None:
             raise InputError(f"the run is over. {self._conclusion.statement}")
 
-    def _settle_pending(self) -> None:
+    def _record_pending(self) -> None:
         """Add an interrupted pull to the list if its line is in the trace."""
         if self._pending is not None and self._trace is not None:
             time, arm, level = self._pending
@@ -326,7 +326,7 @@ class LiveRun(ABC):
                 return
             try:
                 self._interrupted = False
-                self._settle_pending()
+                self._record_pending()
                 if len(self._pulls) == self._pending[0]:
                     self._reset(self._header)
                     self._replay()

@@ -6,13 +6,12 @@ from fractions import Fraction
 from functools import reduce
 from itertools import permutations
 
-import numpy as np
 from flint import arb, arb_mat
 
 from mbproof.bounds.enclosure import Enclosure
 from mbproof.bounds.sharp import constants, stranded_state
 from mbproof.model import Model
-from mbproof.model.numbers import Exact, ranks, sign_of, to_ball, to_sympy
+from mbproof.model.numbers import Exact, least_and_greatest, sign_of, to_ball, to_sympy
 from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Verdict
 from mbproof.verify.case import Case, NotApplicable
@@ -87,12 +86,9 @@ def explicit_constant(case: Case) -> Judgement:
     return Judgement(Verdict.PROVED, evidence, _brief("C/C*", slacks), share=1 / float(slack))
 
 
-def _column_ends(model: Model) -> list[tuple[Exact, Exact]]:
-    ends = []
-    for column in zip(*model.exact_P, strict=True):
-        order = ranks(column)
-        ends.append((column[int(np.argmin(order))], column[int(np.argmax(order))]))
-    return ends
+def _column_ends(model: Model) -> list[list[Exact]]:
+    columns = zip(*model.exact_P, strict=True)
+    return [[column[at] for at in least_and_greatest(column)] for column in columns]
 
 
 @claim(
@@ -136,7 +132,7 @@ def zeros_to_epsilon(case: Case) -> Judgement:
         raise NotApplicable("P has no zero to replace")
     case.afford(1)
     ends = [high for low, high in _column_ends(model) if low == 0]
-    facing = ends[int(np.argmax(ranks(ends)))]  # the greatest entry in a column with a zero
+    facing = ends[least_and_greatest(ends)[1]]  # the greatest entry in a column with a zero
     rows = []
     for epsilon in (Fraction(1, 10**power) for power in _EPSILONS):
         entries = [[p if p != 0 else epsilon for p in row] for row in model.exact_P]
