@@ -140,7 +140,8 @@ def _naming() -> list[str]:
     given = click.get_current_context().params
     words = [given["source"]] * (given["source"] is not None)
     words += [f"--{key}={given[key]}" for key in ("matrix", "f") if given[key] is not None]
-    words += [f"--{key}" for key in ("normalize", "transpose") if given[key]]
+    words += ["--normalize"] * given["normalize"]
+    words += {True: ["--transpose"], False: ["--by-rows"], None: []}[given["transpose"]]
     return (
         words + [f"--set={x}" for x in given["fixed"]] + [f"--symbol={x}" for x in given["symbols"]]
     )

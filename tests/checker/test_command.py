@@ -169,3 +169,10 @@ def test_plots_and_notebooks(tmp_path):
     )
     assert "data:image/png" in result._repr_markdown_()
     assert check_claim(MODELS["hamilton"], "mean(0) <= 1").figure() is None
+
+
+def test_the_reproducing_command_reads_the_matrix_the_same_way():
+    model = "--matrix", "0.5 0.8; 0.5 0.2", "--normalize", "--by-rows"
+    printed = run("check", *model, "mean(t) <= 0").output
+    again = run(*shlex.split(printed.strip().splitlines()[-1])[1:])
+    assert (again.exit_code, "Refuted" in again.output) == (1, True)

@@ -51,7 +51,7 @@ def test_wrong_branches_and_small_slips_are_refuted(name, claim):
 
 @pytest.mark.parametrize("claim", [LOGISTIC + " + exp(-10000)", "mean(t)*t/t == mean(t)"])
 def test_what_is_false_or_undefined_does_not_pass(claim):
-    assert check_claim(MODELS["bernoulli"], claim).verdict == "undecided"
+    assert not check_claim(MODELS["bernoulli"], claim).holds
 
 
 def test_ends_where_a_side_is_undefined_are_left_out_in_so_many_words():

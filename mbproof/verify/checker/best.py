@@ -69,6 +69,8 @@ class _Search:
         problem.prover.generic[self._constant] = problem.prover.sides.at(sympy.S.One)
         self._spans: dict[float, Span] = {}
         self._slope = cache(self._slope_of)
+        # A need past this suggests that no constant will do.
+        self._ceiling = _LARGEST
 
     def run(self) -> None:
         problem, best = self._problem, self.best
@@ -86,6 +88,9 @@ class _Search:
         starts = [self._place(point) for point in self._first_points()]
         best.direction = self._direction(starts)
         need, place, gap = -math.inf, starts[0], self._tolerance
+        centre = self._place({name: d.side.centre.low for name, d in problem.domains.items()})
+        needs = map(self._need, (centre, *starts))
+        self._ceiling *= max([1, *(abs(need) for need in needs if math.isfinite(need))])
         for attempt in range(_ROUNDS):
             start = max(starts, key=self._need)
             if self._need(start) > need:
@@ -96,7 +101,7 @@ class _Search:
             if gap > 1:
                 break
             # Where no constant seems to do, one point may show that none does.
-            best.is_out_of_reach = is_hopeless = need > _LARGEST / 10
+            best.is_out_of_reach = is_hopeless = need > self._ceiling / 10
             trial = Fraction(1) if is_hopeless else self._beside(need, gap, attempt)
             self.outcome = decide_inequality(
                 problem,
@@ -146,11 +151,9 @@ class _Search:
     def _inside(self, side: Side, value: float) -> float:
         low, high = side.ends[0].floats[1], side.ends[1].floats[0]
         if side.is_open:
-            low, high = (
-                math.nextafter(low, high) + 1e-30,
-                math.nextafter(high, low) - 1e-30,
-            )
-        value = min(max(value, low, -_LARGEST), high, _LARGEST)
+            inset = min(1e-30, (high - low) * 2.0**-60)
+            low, high = math.nextafter(low, high) + inset, math.nextafter(high, low) - inset
+        value = min(max(value, low, min(-_LARGEST, 16 * high)), high, max(_LARGEST, 16 * low))
         return float(round(value)) if side.is_whole else value
 
     def _at(self, expression: Expr, place: Place, constant: float) -> Interval:
@@ -239,7 +242,7 @@ class _Search:
                 if scale < 2.0**-50 or all(drop < 8 * slack for drop in drops):
                     break
                 scale /= 2
-            if abs(need) > _LARGEST or 0 < abs(need) < 1e-30:
+            if abs(need) > self._ceiling or 0 < abs(need) < 1e-30:
                 break
         return need, place
 
@@ -266,7 +269,9 @@ class _Search:
         piece = max(self._pieces, key=lambda p: self._need_of(p.margin, place, -math.inf))
         point = dict(zip(self._sides, map(sympy.Rational, place), strict=True))
         values = {name: value.xreplace(point) for name, value in piece.values.items()}
-        if self._fails_throughout(values | {self._name: self._constant}, ends):
+        # The climb is in floats, which a narrow range may not hold.
+        is_inside = all(problem.contains(name, values[name]) for name in problem.domains)
+        if is_inside and self._fails_throughout(values | {self._name: self._constant}, ends):
             limits = zip(problem.domains.items(), self._limits(place, need), strict=True)
             best.tight = {k: int(values[k]) if d.side.is_whole else x for (k, d), x in limits}
             best.fails = fails

@@ -1,10 +1,11 @@
 """The verdict on an inequality, and on an identity."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import product
+from itertools import cycle, islice
 from operator import or_
 
 import sympy
@@ -15,19 +16,21 @@ from mbproof.exact.ring import Expr
 from mbproof.model.numbers import to_sympy
 from mbproof.report.verdict import Verdict
 from mbproof.verify.checker.meaning import Undefined
-from mbproof.verify.checker.points import Reading, counterexample, read, rounded
+from mbproof.verify.checker.points import FINE_BITS, Reading, counterexample, probes, read, rounded
 from mbproof.verify.checker.problem import Domain, Piece, Problem, Values
 from mbproof.verify.checker.proving.regions import Point, Side
 from mbproof.verify.checker.proving.search import SIDE_WORK, Findings, Goal, at_most
+from mbproof.verify.checker.terms import Greater, Tail
 
 CHECKED_DIGITS = 60
-_CHECKED_BITS = 1024
 # A term this small would go unseen at the points checked.
 _HIDDEN = 2.0**-80
 _MOST_BITS = 8192
 _CHECKED_POINTS = 24
 _SHORT_SEARCH = 300
 _POINTS_TRIED = 8
+# Probes are tried after this much search, and may cost as much again.
+_FIRST_WORK = 10_000
 
 
 @dataclass
@@ -72,7 +75,19 @@ def decide_inequality(
         pieces = list(problem.pieces(relation, values, domains))
         outcome.undefined = _undefined(problem, pieces, None)
         goals = [_goal(problem, p, p.margin, strict) for p in pieces if p.margin is not None]
-        problem.prover.search(goals, findings, _SHORT_SEARCH if outcome.undefined else None, gather)
+        cuts = _SHORT_SEARCH if outcome.undefined else None
+        findings.left.extend(goals)
+        if not gather:
+            is_over = False
+            with at_most(problem.budget, _FIRST_WORK):
+                problem.prover.search([], findings, cuts)
+                is_over = True
+            if findings.left and not findings.points:
+                hidden = _probed(problem, [*islice(findings.left, 2), *goals], values, False)
+                if hidden:
+                    return hidden
+        if gather or not is_over:
+            problem.prover.search([], findings, cuts, gather)
         for goal in [goal for goal in findings.left if not goal.region.box][:_POINTS_TRIED]:
             # At a single point, more digits may tell the sides apart.
             with suppress(Undefined, InputError):
@@ -131,26 +146,86 @@ def decide_identity(problem: Problem) -> Outcome:
         else:
             outcome.is_defined &= not undefined
             inner.append(piece)
-    is_visible = True
+    unproved, suspects, is_visible = [], [], True
     for piece in inner:
         branches: list[Expr] = []
         if problem.prover.is_zero(piece.margin, piece.region, branches):
             continue
-        outcome.verdict = Verdict.CHECKED
-        terms = sympy.Add.make_args(piece.margin)
-        sizes = (abs(problem.prover.bounds.over(term, piece.region.generic)) for term in terms)
-        hidden = [term for term, size in zip(terms, sizes, strict=True) if size.high < _HIDDEN]
-        is_visible &= not hidden
-        # Look where a root may change its branch, and for a violation that samples would miss.
-        suspects = [(b, 0) for b in branches] + [(term, _HIDDEN) for term in hidden]
-        for (suspect, level), sign in product([*suspects, (piece.margin, 2.0**-10)], (1, -1)):
-            goal = _goal(problem, piece, sympy.Rational(level) + sign * suspect, False)
-            with at_most(problem.budget, SIDE_WORK):
-                problem.prover.search([goal], findings := Findings(), _SHORT_SEARCH)
-                samples[:0] = [_named(problem, point, piece.values) for point in findings.points]
-    if outcome.verdict is Verdict.CHECKED:
-        outcome = _checked(problem, samples, outcome)
+        goal = _goal(problem, piece, piece.margin, False)
+        if any(tail.free_symbols for tail in problem.prover.shapes.parts(piece.margin, Tail)):
+            # A tail jumps, so points say nothing of the rest. Both inequalities are the identity.
+            found = _both_signs(problem, goal, 0)
+            if all(findings.is_proof for findings in found):
+                continue
+            is_visible = False
+        else:
+            found, is_plain = _looked_over(problem, goal, branches)
+            is_visible &= is_plain
+        suspects += [_named(problem, point, piece.values) for f in found for point in f.points]
+        goals = [*(left for f in found for left in islice(f.left, not is_visible)), goal]
+        is_early = len(unproved) < _POINTS_TRIED
+        if is_early and (refutation := _probed(problem, goals, piece.values, True)):
+            return refutation
+        unproved.append(piece)
+    if not unproved:
+        return outcome
+    outcome.verdict = Verdict.CHECKED
+    outcome = _checked(problem, [*suspects, *_samples(problem, unproved)], outcome)
     return outcome if is_visible or outcome.verdict is Verdict.REFUTED else Outcome()
+
+
+def _both_signs(problem: Problem, goal: Goal, level: float) -> list[Findings]:
+    """Short searches for where the goal's formula is below −`level`, and above `level`."""
+    found = []
+    for sign in (1, -1):
+        bounded = replace(goal, expression=sympy.Rational(level) + sign * goal.expression)
+        found.append(Findings(left=deque([bounded])))
+        with at_most(problem.budget, SIDE_WORK):
+            problem.prover.search([], found[-1], _SHORT_SEARCH)
+    return found
+
+
+def _looked_over(problem: Problem, goal: Goal, branches: list[Expr]) -> tuple[list[Findings], bool]:
+    """Searches for what points would miss, and whether agreement at points would mean something.
+
+    It would not if a term is too small to be seen, or a maximum may change sides unnoticed.
+    """
+    prover, margin, region = problem.prover, goal.expression, goal.region
+
+    def size(term: Expr) -> float:
+        return abs(prover.bounds.over(term, region.generic)).floats[1]
+
+    def searched(expression: Expr, level: float) -> list[Findings]:
+        return _both_signs(problem, replace(goal, expression=expression), level)
+
+    terms = sympy.Add.make_args(margin)
+    parts = {
+        *terms,
+        *(term for part in prover.shapes.parts(margin, sympy.Add) for term in part.args),
+    }
+    hidden = [term for term in parts if size(term) < _HIDDEN and not term.has(Greater)]
+    kinks = [kink.args[0] - kink.args[1] for kink in prover.shapes.parts(margin, Greater)]
+    found = [findings for kink in kinks for findings in searched(kink, 0)]
+    is_plain = not hidden and all(findings.points or findings.is_proof for findings in found)
+    found += [findings for branch in branches for findings in searched(branch, 0)]
+    found += [f for term in sorted(hidden, key=str) for f in searched(term, _HIDDEN)]
+    found += searched(margin, 2.0**-10 * min(1, max(map(size, terms))))
+    with at_most(problem.budget, SIDE_WORK):
+        # The sides may differ everywhere, by less than any point shows.
+        is_plain &= not prover.sign(margin, region, strict=True)
+    return found, is_plain
+
+
+def _probed(
+    problem: Problem, goals: list[Goal], values: Values, is_identity: bool
+) -> Outcome | None:
+    with at_most(problem.budget, SIDE_WORK if is_identity else _FIRST_WORK):
+        for goal in goals[:_POINTS_TRIED]:
+            points = probes(problem, goal, is_identity) if goal.region.box else [goal.point({})]
+            for point in islice(points, _POINTS_TRIED):
+                if reading := counterexample(problem, _named(problem, point, values), FINE_BITS):
+                    return Outcome(Verdict.REFUTED, reading)
+    return None
 
 
 def _checked(problem: Problem, samples: list[Values], outcome: Outcome) -> Outcome:
@@ -158,9 +233,9 @@ def _checked(problem: Problem, samples: list[Values], outcome: Outcome) -> Outco
         return refutation
     for values in samples:
         with suppress(Undefined, InputError):
-            reading = read(problem, values, _CHECKED_BITS, exactly=False)
+            reading = read(problem, values, FINE_BITS, exactly=False)
             if reading.violates("=="):
-                found = counterexample(problem, values, _CHECKED_BITS, exactly=False)
+                found = counterexample(problem, values, FINE_BITS, exactly=False)
                 return Outcome(Verdict.REFUTED, found) if found else Outcome()
             size = abs(reading.left).maximum(abs(reading.right)).low.max(1)
             is_new = values not in outcome.points
@@ -170,14 +245,15 @@ def _checked(problem: Problem, samples: list[Values], outcome: Outcome) -> Outco
 
 
 def _samples(problem: Problem, pieces: list[Piece]) -> Iterator[Values]:
-    """Short decimals, the model's own parameters first, spread over the range and far out in it."""
+    """Short decimals, the model's own parameters first, spread over the range and far out in it.
+
+    Every piece has one, and those with the most variables share the rest.
+    """
     seen = []
     own = {k: to_sympy(v) for k, v in problem.model.parameters.items() if v is not None}
     own = {name: value for name, value in own.items() if problem.contains(name, value)}
-    for step in range(max(_CHECKED_POINTS, len(pieces))):
-        piece = pieces[
-            max(0, step - 1) % len(pieces) if step > _CHECKED_POINTS - len(pieces) else 0
-        ]
+    widest = [piece for piece in pieces if len(piece.region.box) == len(pieces[0].region.box)]
+    for step, piece in enumerate([*islice(cycle(widest), _CHECKED_POINTS), *pieces[1:]]):
         point = {}
         for index, (x, side) in enumerate(piece.region.box.items()):
             for _ in range((0, 1, 2, 3, 5, 7)[step % 6]):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from itertools import product
 from operator import add, mul
 from typing import Any
 
@@ -24,11 +25,16 @@ from mbproof.verify.checker.enclosing.intervals import Interval
 from mbproof.verify.checker.language import CONSTANTS, TAILS, Node
 from mbproof.verify.checker.meaning import Meaning, Undefined
 from mbproof.verify.checker.problem import BITS, Problem, Values
-from mbproof.verify.checker.proving.search import Prover
-from mbproof.verify.checker.terms import Spectral, ThetaOf, spectral
+from mbproof.verify.checker.proving.regions import Point
+from mbproof.verify.checker.proving.search import Goal, Prover
+from mbproof.verify.checker.terms import Spectral, Tail, ThetaOf, spectral
 
-_DIGITS = 60
+FINE_BITS = 1024
+_DIGITS = (60, 700)
 _AGREEMENT = Interval.of(-1e-25) | Interval.of(1e-25)
+_NEARLY_ONE = Interval.of(0.99) | Interval.of(1.01)
+_ASIDE = [sign * sympy.Rational(1, 10**k) for k in (3, 6, 12, 24, 48, 96) for sign in (1, -1)]
+_FAR_OUT = [sympy.Integer(sign * 10**k) for k in (2, 3, 4, 6, 9, 12, 14) for sign in (1, -1)]
 
 
 @dataclass(frozen=True)
@@ -74,9 +80,37 @@ def counterexample(
     ]
     for candidate in (*simpler, values):
         reading = _violation(problem, candidate, bits, exactly)
-        if reading and _is_confirmed(problem, reading):
+        if reading and any(_is_confirmed(problem, reading, digits) for digits in _DIGITS):
             return reading
     return None
+
+
+def probes(problem: Problem, goal: Goal, either_sign: bool = False) -> Iterator[Point]:
+    """Points at which the goal's formula is negative, among those that a search is slow to reach.
+
+    They lie far out, at a simple fraction, or at and just beside an end or a likely meeting.
+    """
+    prover, box = problem.prover, goal.region.box
+    reals = [x for x in prover.bounds.variables(goal.expression) if box[x].is_open]
+    meetings = prover.shapes.meetings(goal.expression, prover.landmarks)
+    has_tails = goal.expression.has(Tail)
+    centre = {x: side.centre.low for x, side in box.items()}
+    moves = [(x, centre[x].limit_denominator(10**6)) for x in reals if centre[x].is_Rational]
+    moves += product(reals, _FAR_OUT)
+    moves += [(x, at + step) for step in (0, *_ASIDE) for x, at in meetings if x in reals]
+    for base, (x, place) in product((goal.region.centre, goal.region.generic), moves):
+        point = {y: side.low for y, side in base.items()}
+        point[x] = place.xreplace(point)
+        if not problem.contains(x.name, point[x]):
+            continue
+        with working_bits(FINE_BITS):
+            fine = problem.prover_at((), FINE_BITS)
+            sides = {y: fine.sides.at(value) for y, value in point.items()}
+            # Only exact arithmetic tells whether a mean is attainable.
+            formula = goal.expression.xreplace(point) if has_tails else goal.expression
+            sign = fine.bounds.over(formula, sides).sign
+        if sign < 0 or (sign and either_sign):
+            yield goal.point(sides)
 
 
 def _violation(problem: Problem, values: Values, bits: int, exactly: bool) -> Reading | None:
@@ -138,34 +172,36 @@ def _simpler(problem: Problem, values: Values) -> Iterator[Values]:
     yield short | {name: short[name].limit_denominator(10**6) for name in problem.domains}
 
 
-def _is_confirmed(problem: Problem, reading: Reading) -> bool:
-    """Whether the tree, evaluated on the precise tier as it was typed, gives the same two sides."""
-    prover = _prover(problem, reading.values, BITS)
-    values = {
-        name: as_fraction_if_rational(value)
-        if value.is_Rational
-        else real_of(prover.bounds.over(value, {}).ball)
-        for name, value in _without_parameters(reading.values).items()
-    }
-    with mpmath.workdps(_DIGITS):
-        precise = _Precise(prover.shapes.model, values)
+def _is_confirmed(problem: Problem, reading: Reading, digits: int) -> bool:
+    """Whether the tree, evaluated on the precise tier as typed, has the same two sides."""
+    with working_bits(FINE_BITS), mpmath.workdps(digits):
+        prover, statement = _prover(problem, reading.values, FINE_BITS), problem.statement
+        values = {
+            name: to_exact(x) if x.is_Rational else real_of(prover.bounds.over(x, {}).ball)
+            for name, x in _without_parameters(reading.values).items()
+        }
+        precise = _Precise(prover.shapes.model, values, digits)
         try:
-            sides = [precise.of(side) for side in (problem.statement.left, problem.statement.right)]
+            left, right = (_real(precise.of(side)) for side in (statement.left, statement.right))
         except (InputError, ArithmeticError, TypeError):
             return False
-        for side, enclosure in zip(sides, (reading.left, reading.right), strict=True):
-            value = Interval.of(ball_of(_real(side)))
+        for side, enclosure in ((left, reading.left), (right, reading.right)):
+            value = Interval.of(ball_of(side))
             slack = _AGREEMENT * (abs(value) + Interval.of(1)) if value.is_bounded else _AGREEMENT
             if value.is_bounded != enclosure.is_bounded or (value - enclosure + slack).sign:
                 return False
-    return True
+        # The gap must be the same too, or rounding could confirm a violation too small to see.
+        gap = right - left if "<" in statement.relation else left - right
+        if not (reading.sign and mpmath.isfinite(gap)):
+            return not reading.sign or bool(gap * reading.sign > 0)
+        return not (Interval.of(ball_of(gap)) * _NEARLY_ONE - reading.margin).sign
 
 
 class _Precise:
     """Rational values stay exact, so that the end of a range is met exactly."""
 
-    def __init__(self, model: Model, values: dict[str, Any]) -> None:
-        self._model, self._values, self._family = model, values, PreciseFamily(model, _DIGITS)
+    def __init__(self, model: Model, values: dict[str, Any], digits: int) -> None:
+        self._model, self._values, self._family = model, values, PreciseFamily(model, digits)
 
     def of(self, node: Node) -> Any:
         if node.kind in ("number", "name"):
@@ -208,4 +244,4 @@ _ARITHMETIC: dict[str, Any] = {"+": add, "*": mul, "^": pow, "min": min, "max": 
 def _real(value: Any) -> Any:
     if isinstance(value, Fraction):
         return mpmath.mpf(value.numerator) / value.denominator
-    return mpmath.mpf(value.evalf(_DIGITS) if hasattr(value, "evalf") else value)
+    return mpmath.mpf(value.evalf(mpmath.mp.dps) if hasattr(value, "evalf") else value)

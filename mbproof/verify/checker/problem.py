@@ -144,12 +144,13 @@ class Problem:
     def contains(self, name: str, value: Expr) -> bool:
         """Whether the value is surely in that variable's range."""
         domain = self.domains[name]
-        side, there = domain.side, self.prover.bounds.over(value, {})
+        side, sign = domain.side, Meaning(self.prover, self.values).sign
         if side.is_whole:
             return bool(value.is_Integer and side.low <= value <= side.high)
-        if side.ends[0].high < there.low <= there.high < side.ends[1].low:
-            return True
-        return any(Meaning(self.prover, self.values).sign(value - end) == 0 for end in domain.ends)
+        return all(
+            end in INFINITIES or sign(inward * (value - end)) in (1, int(end not in domain.ends))
+            for end, inward in ((side.low, 1), (side.high, -1))
+        )
 
     def _listed(self, relation: str, domains: Mapping[str, Domain]) -> list[str]:
         """Whole variables that are taken one value at a time: indices, and all of an identity."""
@@ -280,6 +281,8 @@ class Problem:
         try:
             if names <= {*self.values, *CONSTANTS} - self.domains.keys():
                 value = Meaning(self.prover, self.values).of(end)
+                if value == -side * sympy.oo:
+                    raise InputError(f"the range of {name} is empty; put its lower end first")
                 if not value.free_symbols:
                     return value
         except Undefined as error:

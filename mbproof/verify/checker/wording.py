@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from mbproof.model import Model
-from mbproof.model.numbers import as_fraction_if_rational, exact_text
+from mbproof.model.numbers import exact_text, to_exact
 from mbproof.report.blocks import Math, Strong
 from mbproof.report.numbers import interval, number, number_text
 from mbproof.report.renderers.escape import escape, latex_text
@@ -97,14 +97,13 @@ def plain_values(problem: Problem, values: Values) -> dict[str, Any]:
     """What the user gave or left to vary: whole numbers, fractions, and text for all else."""
     names = [*problem.ranges, *problem.free_parameters, *problem.given_parameters, problem.best]
     known = {name: values[name] for name in names if name in values}
-    return {
-        name: int(x)
-        if x.is_Integer
-        else as_fraction_if_rational(x)
-        if x.is_Rational
-        else exact_text(x)
-        for name, x in known.items()
-    }
+    return {name: _plain(x) for name, x in known.items()}
+
+
+def _plain(known: Any) -> Any:
+    if known.is_Rational:
+        return int(known) if known.is_Integer else to_exact(known)
+    return exact_text(known)
 
 
 def exactly(known: Any) -> Math:
@@ -203,21 +202,13 @@ def _written_out(model: Model) -> str:
     )
     if not entries or max(len(exact_text(entry)) for entry in entries) * model.size > 90:
         return f"Let $P$ and $f$ be the transition matrix and the rewards of {escape(model.name)}."
-    rows = (" & ".join(_entry(p) for p in row) for row in model.symbolic_P)
-    matrix = "\\begin{pmatrix} " + r" \\ ".join(rows) + " \\end{pmatrix}"
-    rewards = ", ".join(map(_entry, model.symbolic_f))
+    matrix, rewards = value(model.symbolic_P, 20).latex, value(model.symbolic_f, 20).latex
     opening = (
         f"Give the states $0, \\dots, {model.size - 1}$"
         if model.size > 2
         else "Give the states $0, 1$"
     )
-    return (
-        f"{opening} the rewards $f = ({rewards})$ and the transition matrix\n\\[ P = {matrix}. \\]"
-    )
-
-
-def _entry(entry: Any) -> str:
-    return (exactly(entry) if isinstance(entry, Fraction) else value(entry)).latex
+    return f"{opening} the rewards $f = {rewards}$ and the transition matrix\n\\[ P = {matrix}. \\]"
 
 
 def _assignments(values: Mapping[str, Any], before: str) -> Words:

@@ -43,7 +43,7 @@ class Tails:
             return UNIT
         length = floor_of(n.low)
         first, last = (self.whole_level(length, end) for end in (level.low, level.high))
-        table = self._table(length)[max(0, int(float(starts.low))) : int(float(starts.high)) + 1]
+        table = [t for x, t in enumerate(self._table(length)) if starts.low <= x <= starts.high]
         if not table:
             return UNIT
         if last <= 0:

@@ -21,6 +21,8 @@ from mbproof.verify.checker.terms import Greater
 _MAX_ROOTS = 24
 _MAX_POWER = 5000
 _MAX_TERMS = 3000
+# Factoring cannot be interrupted, and past this it takes seconds.
+_MAX_FACTORED_DEGREE = 256
 
 
 class TooHard(Exception):
@@ -88,7 +90,8 @@ class _Fractions:
         top, bottom = map(reduced, self.of(expression))
         if not bottom:
             raise ZeroDivisionError
-        if len(top) + len(bottom) > _MAX_TERMS:
+        degree = max(top.total_degree(), bottom.total_degree())
+        if len(top) + len(bottom) > _MAX_TERMS or degree > _MAX_FACTORED_DEGREE:
             raise TooHard
         common = top.gcd(bottom)
         (first, above), (second, below) = (top / common).factor(), (bottom / common).factor()

@@ -19,7 +19,7 @@ from mbproof.verify.checker.proving.identities import Identities
 from mbproof.verify.checker.proving.regions import Point, Region, Side, Sides
 from mbproof.verify.checker.proving.rules import Rules
 from mbproof.verify.checker.proving.shapes import Shapes
-from mbproof.verify.checker.terms import Greater, Tail, is_positive_term
+from mbproof.verify.checker.terms import Greater, Spectral, Tail, is_positive_term
 
 _MAX_NESTING = 9
 # A lemma in fewer variables than its claim may be cut this often; any other is not cut at all.
@@ -172,7 +172,11 @@ class Prover:
         return self.identities.is_zero(expression, sign)
 
     def _is_plain(self, expression: Expr, strict: bool, region: Region) -> bool:
-        if is_positive_term(expression) or expression in region.positive:
+        if is_positive_term(expression):
+            # Rewards that depend on a parameter may all be equal, and the variance is then 0.
+            is_variance = isinstance(expression, Spectral) and expression.is_nth(2)
+            return self.bounds.family.is_usable or not (strict and is_variance)
+        if expression in region.positive:
             return True
         value = self.bounds.over(expression, region.box)
         if value.is_above_zero(strict) or not value.is_above_zero(False):
