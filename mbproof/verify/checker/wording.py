@@ -202,7 +202,7 @@ def _written_out(model: Model) -> str:
     )
     if not entries or max(len(exact_text(entry)) for entry in entries) * model.size > 90:
         return f"Let $P$ and $f$ be the transition matrix and the rewards of {escape(model.name)}."
-    matrix, rewards = value(model.symbolic_P, 20).latex, value(model.symbolic_f, 20).latex
+    matrix, rewards = value(model.symbolic_P).latex, value(model.symbolic_f).latex
     opening = (
         f"Give the states $0, \\dots, {model.size - 1}$"
         if model.size > 2
