@@ -72,7 +72,8 @@ def lil_ucb(state, explores, kept):
 def test_every_pull_is_the_one_that_the_rule_describes(name):
     allowed = globals()[name.replace("-", "_")]
     for seed in range(3):
-        run, kept = TrackAndStop(COIN, 4, DELTA, threshold="heuristic", sampling=name), {}
+        rule = {"threshold": "heuristic", "sampling": name, "trust_generator": True}
+        run, kept = TrackAndStop(COIN, 4, DELTA, **rule), {}
         arms = arms_of(members(COIN, [0.4, 0.7, 0.1, 0.5]), seed=seed)
         play(run, arms, 8)
         while not run.done:
