@@ -27,12 +27,12 @@ from mbproof.bandit.rule import (
     MAX_ARMS,
     Rule,
     constant_bound,
-    real_number,
 )
 from mbproof.bounds.sharp import constants
 from mbproof.errors import InputError, quoted, whole_number
 from mbproof.files.text import split_sheet
 from mbproof.model import Model, ModelLike, model_of
+from mbproof.model.numbers import real_number
 from mbproof.progress import Progress
 from mbproof.report.numbers import number_text
 from mbproof.report.verdict import Check, Verdict

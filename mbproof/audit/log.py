@@ -17,12 +17,13 @@ import numpy as np
 from mbproof.audit.replay import Indices
 from mbproof.audit.table import NAME_THEM, PullColumns, find_layout
 from mbproof.bandit.arms.rewards import Rewards
-from mbproof.bandit.rule import MAX_ARMS, real_number
+from mbproof.bandit.rule import MAX_ARMS
 from mbproof.errors import InputError, listed, quoted, require_at_most, whole_number
 from mbproof.files.columns import listing, match_names
 from mbproof.files.table import MISSING, is_value, require_distinct
 from mbproof.files.typed import with_decimal_point
 from mbproof.model import Model
+from mbproof.model.numbers import real_number
 from mbproof.report.numbers import number_text
 
 _TRUTH = {"true": "1", "false": "0"}

@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from mbproof.bandit.sampling import SAMPLINGS
 from mbproof.errors import InputError, quoted
 from mbproof.model import Model, ModelLike, model_of
-from mbproof.model.numbers import float_at_least, to_exact
+from mbproof.model.numbers import float_at_least, real_number
 from mbproof.report.numbers import number_text
 
 CONSTANTS = ("explicit", "sharp")
@@ -285,19 +283,6 @@ def _constants(model: Model) -> Any:
     from mbproof.bounds.sharp import constants
 
     return constants(model)
-
-
-def real_number(name: str, value: Any) -> float:
-    if isinstance(value, float) and math.isfinite(value):
-        return float(value)
-    try:
-        exact = to_exact(value[()] if isinstance(value, np.ndarray) else value)
-        number = float(exact)
-    except (InputError, TypeError, OverflowError) as error:
-        raise InputError(f"{name} must be a finite number, not {value!r:.40}") from error
-    if exact and not number:
-        raise InputError(f"{name} is too small for floating point; the limit is about 1e-308")
-    return number
 
 
 def is_function(choice: Choice) -> bool:

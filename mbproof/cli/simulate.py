@@ -186,10 +186,11 @@ def _simulate(
         thresholds = ["intervals"]
     names = _rule_names(samplings, thresholds, pairs)
     with terminal.progress("Simulating") as progress:
-        from mbproof.bandit.rule import make_rule, real_number
+        from mbproof.bandit.rule import make_rule
         from mbproof.bandit.simulation import simulate_rules
         from mbproof.bandit.simulation.race import Interrupted
         from mbproof.bandit.simulation.workers import ClusterError
+        from mbproof.model.numbers import real_number
         from mbproof.numeric.jit import on_compiling
 
         loaded = {name: _load(name) for name in dict.fromkeys(itertools.chain(*names))}

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.inference.certificates import certify
 from mbproof.inference.certificates.rounding import EPSILON, Floats, Mask
-from mbproof.inference.options import read_allowed, read_real, read_rewards
+from mbproof.inference.options import read_allowed, read_rewards
 from mbproof.model.graph import closure, list_states
-from mbproof.model.numbers import float_at_least
+from mbproof.model.numbers import float_at_least, real_number
 
 MAX_STATES = 50
 _MAX_WINDOWS = 2**22  # cells in the table that tests the order
@@ -46,7 +46,7 @@ class UnknownChain:
         self.rewards: tuple[Fraction, ...] = tuple(named.values())
         self.allowed = read_allowed(allowed, self.states)
         self.order = whole_number("order", order, 1, 10)
-        self.return_time = None if return_time is None else read_real("return_time", return_time)
+        self.return_time = None if return_time is None else real_number("return_time", return_time)
         if self.return_time is not None and self.return_time < 1:
             raise InputError(f"return_time counts steps, so it is at least 1, not {return_time}")
         if not self.supports(self.order):

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, whole_number
 from mbproof.inference.certificates.rounding import Floats, Mask
-from mbproof.inference.options import read_flag, read_real
+from mbproof.inference.options import read_flag
+from mbproof.model.numbers import real_number
 
 MAX_ARMS = 1_000
 
@@ -32,7 +33,7 @@ class SelectionGoal:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "minimize", read_flag("minimize", self.minimize))
-        object.__setattr__(self, "epsilon", read_real("epsilon", self.epsilon))
+        object.__setattr__(self, "epsilon", real_number("epsilon", self.epsilon))
         object.__setattr__(self, "top", whole_number("top", self.top, 1, MAX_ARMS))
         if self.epsilon < 0:
             raise InputError(f"epsilon must not be negative, as {self.epsilon} is")

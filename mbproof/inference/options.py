@@ -1,10 +1,9 @@
 """Reading the options that every function on unknown chains shares."""
 
-import math
 from collections.abc import Hashable
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Rational, Real
+from numbers import Rational
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,7 @@ from mbproof.files.models.labels import is_numbering
 from mbproof.inference.certificates.rounding import Mask
 from mbproof.model import model_of
 from mbproof.model.entries import as_list
-
-
-def read_real(what: str, value: Any) -> float:
-    if isinstance(value, Real | Decimal | np.bool_):
-        try:
-            if math.isfinite(value):
-                return float(value)
-        except OverflowError:
-            pass
-    raise InputError(f"{what} must be a finite number, not {quoted(value)}")
+from mbproof.model.numbers import real_number
 
 
 def read_flag(what: str, value: Any) -> bool:
@@ -33,7 +23,7 @@ def read_flag(what: str, value: Any) -> bool:
 
 
 def read_delta(delta: Any) -> float:
-    value = read_real("delta", delta)
+    value = real_number("delta", delta)
     if not 1e-300 <= value < 1:
         raise InputError(f"delta is a chance of error, at least 1e-300 and below 1, not {delta}")
     return value
@@ -48,7 +38,11 @@ def read_rewards(f: Any) -> dict[Hashable, Fraction]:
     for state, reward in named:
         if state in rewards:
             raise InputError(f"f lists state {quoted(state)} twice; give each state one reward")
-        nearest = read_real(f"the reward of state {quoted(state)}", reward)
+        if isinstance(reward, str):
+            raise InputError(f"f gives numbers, not text such as {quoted(reward)}")
+        if isinstance(reward, bool | np.bool_):
+            reward = int(reward)
+        nearest = real_number(f"the reward of state {quoted(state)}", reward)
         if isinstance(reward, Rational):
             rewards[state] = Fraction(int(reward.numerator), int(reward.denominator))
         else:

@@ -1,5 +1,6 @@
 """Exact values: a `Fraction` where rational, else a SymPy expression, which alone loads SymPy."""
 
+import math
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -77,6 +78,20 @@ def exact_text(value: Exact) -> str:
     from gmpy2 import mpq
 
     return str(mpq(value))
+
+
+def real_number(name: str, value: Any) -> float:
+    """A setting such as δ, given as any kind of number or as text, as a finite float."""
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    try:
+        exact = to_exact(value[()] if getattr(value, "ndim", None) == 0 else value)
+        number = float(exact)
+    except (InputError, TypeError, OverflowError) as error:
+        raise InputError(f"{name} must be a finite number, not {value!r:.40}") from error
+    if exact and not number:
+        raise InputError(f"{name} is too small for floating point; the limit is about 1e-308")
+    return number
 
 
 def is_constant(value: Exact) -> bool:

@@ -225,9 +225,10 @@ def test_fifty_states_are_within_the_limit():
         ({"counts": STEPS, "order": 0}, "at least 1"),
         ({"counts": STEPS, "order": 6}, "limit"),
         ({"counts": STEPS, "delta": 5}, "chance of error"),
-        ({"counts": STEPS, "delta": "0.05"}, "finite number"),
+        ({"counts": STEPS, "delta": "small"}, "finite number"),
         ({"counts": STEPS, "return_time": 0.5}, "at least 1"),
         ({"counts": STEPS, "f": [0, np.inf]}, "reward of state '1'"),
+        ({"counts": STEPS, "f": ["0", "1"]}, "not text"),
         ({"counts": STEPS, "f": [0, 10**400]}, "finite number"),
         ({"counts": STEPS, "f": None}, "give the rewards"),
         ({"states": [], "f": range(51)}, "limit of 50"),
@@ -257,3 +258,8 @@ def test_no_heavy_library_is_loaded():
         "print({'numba', 'scipy', 'sympy', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_delta_may_be_text_as_it_may_for_a_live_run():
+    as_text, as_float = (mean_interval(counts=STEPS, f=[0, 1], delta=d) for d in ("1/20", 0.05))
+    assert (as_text.lower, as_text.upper) == (as_float.lower, as_float.upper)

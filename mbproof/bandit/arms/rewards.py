@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.rule import real_number
 from mbproof.errors import InputError
 from mbproof.model import Model
+from mbproof.model.numbers import real_number
 from mbproof.report.numbers import number_text
 
 # Of the least gap between rewards: room for single precision, or for 1/3 logged as 0.333333.

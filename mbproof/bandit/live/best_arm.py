@@ -9,11 +9,12 @@ from mbproof.bandit.live.comparing import Comparer
 from mbproof.bandit.live.conclusions import Conclusion, conclude_from, notes_of
 from mbproof.bandit.live.headers import ChainHeader, Header
 from mbproof.bandit.live.run import LiveRun
-from mbproof.bandit.rule import INTERVALS, Rule, real_number
+from mbproof.bandit.rule import INTERVALS, Rule
 from mbproof.errors import InputError, quoted
 from mbproof.inference.chain import UnknownChain
 from mbproof.inference.comparison.result import Comparison
 from mbproof.inference.decision import SelectionGoal
+from mbproof.model.numbers import real_number
 
 
 class BestArm(LiveRun):

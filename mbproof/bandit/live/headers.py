@@ -12,7 +12,7 @@ import numpy as np
 
 from mbproof.bandit.arms.rewards import Rewards
 from mbproof.bandit.compiling import Integers
-from mbproof.bandit.rule import INTERVALS, MAX_ARMS, MAX_PULLS, Rule, real_number
+from mbproof.bandit.rule import INTERVALS, MAX_ARMS, MAX_PULLS, Rule
 from mbproof.errors import InputError, listed, quoted, whole_number
 from mbproof.inference import decision
 from mbproof.inference.chain import MAX_STATES, UnknownChain
@@ -21,7 +21,7 @@ from mbproof.inference.counting import GAP, Codes, is_gap
 from mbproof.inference.decision import SelectionGoal
 from mbproof.inference.options import read_delta, read_flag
 from mbproof.model import Model
-from mbproof.model.numbers import exact_text, to_exact
+from mbproof.model.numbers import exact_text, real_number, to_exact
 
 FORMAT = "mbproof-trace"
 VERSION = 2

@@ -10,7 +10,7 @@ import numpy as np
 
 from mbproof.bandit.decider import parts_of
 from mbproof.bandit.loop import Parts
-from mbproof.bandit.rule import INTERVALS, MAX_PULLS, Choice, Rule, make_rule, real_number
+from mbproof.bandit.rule import INTERVALS, MAX_PULLS, Choice, Rule, make_rule
 from mbproof.bandit.simulation import unknown
 from mbproof.bandit.simulation.chains import ANSWER, PULLS, STOPPING_TIME, Job, cumulative_laws
 from mbproof.bandit.simulation.instance import MAX_ENTRIES, Instance, instance_of
@@ -21,6 +21,7 @@ from mbproof.bandit.table import table_of
 from mbproof.errors import InputError, require_at_most, whole_number
 from mbproof.inference.decision import SelectionGoal
 from mbproof.model import ModelLike, model_of
+from mbproof.model.numbers import real_number
 from mbproof.progress import Progress, unreported
 from mbproof.report.numbers import number_text
 

@@ -10,10 +10,11 @@ from mbproof.bandit.allocation import optimal_allocation
 from mbproof.bandit.arms.means import ARM
 from mbproof.bandit.arms.members import Solved
 from mbproof.bandit.compiling import Floats
-from mbproof.bandit.rule import MAX_ARMS, real_number
+from mbproof.bandit.rule import MAX_ARMS
 from mbproof.bandit.sampling.weights import new_search, track
 from mbproof.bandit.table import RateTable
 from mbproof.errors import InputError, require_at_most, whole_number
+from mbproof.model.numbers import real_number
 from mbproof.report.numbers import number_text
 
 MAX_ENTRIES = 100_000_000  # of runs × arms, and of arms × states²
