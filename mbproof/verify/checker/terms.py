@@ -29,15 +29,15 @@ def model_at(model: Model, values: Mapping[str, Exact]) -> Model:
     )
 
 
-def substituted(expression: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    """As `xreplace`, but a part that occurs many times is rebuilt once."""
+def substituted(expression: Expr, values: Mapping[Expr, Expr], **options: bool) -> Expr:
+    """As `xreplace`, but a part that occurs many times is rebuilt once, with SymPy's `options`."""
 
     @cache
     def put(part: Expr) -> Expr:
         if part in values:
             return values[part]
         parts = tuple(map(put, part.args))
-        return part if all(map(is_, parts, part.args)) else part.func(*parts)
+        return part if all(map(is_, parts, part.args)) else part.func(*parts, **options)
 
     return put(expression)
 

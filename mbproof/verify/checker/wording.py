@@ -22,6 +22,8 @@ from mbproof.verify.checker.problem import Problem, Values
 
 Words = tuple[str | Math, ...]
 _MAX_WRITTEN_STATES = 10
+# In characters; `value` may round a longer fraction.
+_MAX_FRACTION = 19
 _POINTS_SHOWN = 4
 
 
@@ -200,7 +202,9 @@ def _written_out(model: Model) -> str:
     entries = (
         [*sum(model.symbolic_P, ()), *model.symbolic_f] if model.size <= _MAX_WRITTEN_STATES else []
     )
-    if not entries or max(len(exact_text(entry)) for entry in entries) * model.size > 90:
+    lengths = {entry: len(exact_text(entry)) for entry in entries}
+    is_rounded = any(isinstance(x, Fraction) and n > _MAX_FRACTION for x, n in lengths.items())
+    if is_rounded or not entries or max(lengths.values()) * model.size > 90:
         return f"Let $P$ and $f$ be the transition matrix and the rewards of {escape(model.name)}."
     matrix, rewards = value(model.symbolic_P).latex, value(model.symbolic_f).latex
     opening = (

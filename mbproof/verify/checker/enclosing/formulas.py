@@ -19,7 +19,7 @@ from mbproof.verify.checker.enclosing.family import FamilyBounds, Parameters
 from mbproof.verify.checker.enclosing.intervals import NOUGHT, POSITIVE, WHOLE, ZERO, Interval
 from mbproof.verify.checker.enclosing.jets import Orders
 from mbproof.verify.checker.enclosing.tails import Tails
-from mbproof.verify.checker.enclosing.two_states import Arsinh, TwoStates
+from mbproof.verify.checker.enclosing.two_states import Arsinh, Exp, TwoStates
 from mbproof.verify.checker.terms import (
     Between,
     Divergence,
@@ -172,6 +172,7 @@ class Bounds:
             return lambda theta, *box: method(term.kind, term.state, term.orders, theta, box)
         operations: dict[Any, Callable[..., Interval]] = {
             sympy.exp: Interval.exp,
+            Exp: Interval.exp,
             sympy.log: Interval.log,
             Log: Interval.log,
             Between: lambda small: small | NOUGHT,

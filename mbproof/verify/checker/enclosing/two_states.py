@@ -5,7 +5,7 @@ rewards. All is written in w = π(high) − π(low), u = 1 − w² and s = √(1
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import sympy
 
@@ -27,6 +27,15 @@ class Arsinh(Term):
     """The inverse hyperbolic sine."""
 
 
+class Exp(Term):
+    """The exponential. SymPy's own spends milliseconds looking for logarithms to cancel."""
+
+
+# SymPy would spend milliseconds on asking whether a term of the base is infinite.
+_inverse = partial(sympy.Pow, e=-1, evaluate=False)
+_square = partial(sympy.Pow, e=2, evaluate=False)
+
+
 class TwoStates:
     def __init__(self, model: Model, derivative: Callable[[Expr, Expr], Expr]) -> None:
         self._derivative, self._parameters = derivative, tuple(model.symbols.values())
@@ -46,26 +55,25 @@ class TwoStates:
         is_root = isinstance(term, Spectral) and term.kind == "root" and not term.is_remainder
         if not (is_root or isinstance(term, ThetaOf)):
             return None
-        at, (a, b, c, d), gap = sympy.Dummy(), self._entries, self._gap
-        values = dict(zip((at, *self._parameters), term.args, strict=True))
+        at, gap = term.args[0], self._gap
+        values = dict(zip(self._parameters, term.args[1:], strict=True))
+        a, b, c, d, k = (part.xreplace(values) for part in (*self._entries, self._k))
         if not is_root:
             odds = 1 / (gap / (at - self._least) - 1)
-            lean = (sympy.sqrt(odds) - 1 / sympy.sqrt(odds)) / (2 * sympy.sqrt(self._k))
-            return ((2 * Arsinh(lean) + Log(a / d)) / gap).xreplace(values)
-        z, theta = sympy.exp(gap * at / 2), term.args[0]
+            lean = (sympy.sqrt(odds) - 1 / sympy.sqrt(odds)) / (2 * sympy.sqrt(k))
+            return (2 * Arsinh(lean) + Log(a / d)) / gap
+        z = Exp(gap * at / 2)
         if not any(term.orders):
             root = (a + d * z**2 + sympy.sqrt((a - d * z**2) ** 2 + 4 * b * c * z**2)) / 2
-            return (self._least * at + Log(root)).xreplace(values)
-        if isinstance(theta, ThetaOf) and theta.args[1:] == term.args[1:]:
-            w, values[at] = 2 * (at - self._least) / gap - 1, theta.args[0]
+            return self._least * at + Log(root)
+        if isinstance(at, ThetaOf) and at.args[1:] == term.args[1:]:
+            w = 2 * (at.args[0] - self._least) / gap - 1
             u = Greater(1 - w**2, 0)
         else:
             lean = (d * z - a / z) / (2 * sympy.sqrt(b * c))
-            w, u = 1 - 2 / (1 + sympy.exp(2 * Arsinh(lean))), 1 / (1 + lean**2)
-        return substituted(
-            self._formula(term.orders),
-            values | {self._w: w.xreplace(values), self._u: u.xreplace(values)},
-        )
+            w, u = 1 - 2 * _inverse(1 + Exp(2 * Arsinh(lean))), _inverse(1 + _square(lean))
+        values |= {self._w: w, self._u: u}
+        return substituted(self._formula(term.orders), values, evaluate=False)
 
     def _formula_of(self, orders: Orders) -> Expr:
         """That derivative of A, of order 1 or more."""

@@ -1,6 +1,7 @@
 """Where a formula is examined: a box with exact sides, and what is known to be positive there."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
@@ -120,6 +121,14 @@ class Region:
             if self.holds(bounds, point):
                 return point
         return None
+
+    def corners(self, bounds: Bounds) -> Iterator[dict[Expr, Side]]:
+        """The points of the region among those just inside the corners of the box."""
+        shares = ((1 + index / 3) / 50 for index in range(len(self.box)))
+        sides = zip(self.box.values(), shares, strict=True)
+        for corner in product(*((s.somewhere(k), s.somewhere(1 - k)) for s, k in sides)):
+            if self.holds(bounds, point := dict(zip(self.box, corner, strict=True))):
+                yield point
 
     def holds(self, bounds: Bounds, point: dict[Expr, Side]) -> bool:
         return all(bounds.over(e, point).sign > 0 for e in self.positive)

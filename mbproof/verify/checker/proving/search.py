@@ -220,6 +220,11 @@ class Prover:
                 least, costs = bounds.to_second_order(expression, region.box, region.centre)
                 if least > 0 or (least >= 0 and not strict):
                     return []
+            # A false lemma would otherwise be pursued through ever more lemmas of its own.
+            for corner in region.corners(bounds) if self._nesting and len(region.box) < 3 else ():
+                if bounds.over(expression, corner).high < 0:
+                    findings.points.append(goal.point(corner))
+                    return []
             hints = len(self._hints)
             # On a line, a few cuts cost less than a lemma about a long stretch of it.
             is_early = may_cut and not self._nesting and len(region.box) == 1 and goal.cuts < _EARLY
