@@ -144,19 +144,17 @@ class Rules:
         far = self._far.candidates(expression, region.box)
         if not far[0] or self._shapes.parts(expression, Greater):
             return False
-        if self._is_guarded(expression, True, region) and self._far.is_positive(
-            expression, strict, region.box, far
-        ):
-            return True
-        if self._bounds.over(expression, region.box).low.is_finite():
-            return False
-        for x, direction in far[0]:
+        # Where infinities clash, the slope often settles it, for less than an expansion costs.
+        is_unbounded = not self._bounds.over(expression, region.box).low.is_finite()
+        for x, direction in far[0] if is_unbounded else ():
             side = region.box.get(x)
             if side and not side.interval.is_bounded:
                 start = side.low if direction > 0 else side.high
                 if self._rises(expression, strict, region, x, start, direction):
                     return True
-        return False
+        return self._is_guarded(expression, True, region) and self._far.is_positive(
+            expression, strict, region.box, far
+        )
 
     def _rises(
         self, expression: Expr, strict: bool, region: Region, x: Expr, place: Expr, direction: int
