@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
-from mbproof import InputError, check_claim
+from mbproof import InputError, Model, check_claim
 from mbproof.cli.main import main
 from mbproof.report.renderers.tex import run_tex, tex_engine
 from tests.checker.chains import MODELS
@@ -176,3 +176,8 @@ def test_the_reproducing_command_reads_the_matrix_the_same_way():
     printed = run("check", *model, "mean(t) <= 0").output
     again = run(*shlex.split(printed.strip().splitlines()[-1])[1:])
     assert (again.exit_code, "Refuted" in again.output) == (1, True)
+
+
+def test_a_lemma_never_rounds_the_matrix():
+    model = Model([["1 - 1e-21", "1e-21"], ["1/2", "1/2"]], name="sticky")
+    assert "the rewards of sticky" in check_claim(model, "mean(0) <= 1").lemma()

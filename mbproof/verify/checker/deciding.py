@@ -146,7 +146,8 @@ def decide_identity(problem: Problem) -> Outcome:
         else:
             outcome.is_defined &= not undefined
             inner.append(piece)
-    unproved, suspects, is_visible = [], [], True
+    unproved: list[Piece] = []
+    suspects, is_visible = [], True
     for piece in inner:
         branches: list[Expr] = []
         if problem.prover.is_zero(piece.margin, piece.region, branches):
