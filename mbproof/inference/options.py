@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Rational
+from numbers import Rational, Real
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,10 @@ def read_rewards(f: Any) -> dict[Hashable, Fraction]:
     for state, reward in named:
         if state in rewards:
             raise InputError(f"f lists state {quoted(state)} twice; give each state one reward")
-        if isinstance(reward, str):
-            raise InputError(f"f gives numbers, not text such as {quoted(reward)}")
-        if isinstance(reward, bool | np.bool_):
-            reward = int(reward)
-        nearest = real_number(f"the reward of state {quoted(state)}", reward)
+        what = f"the reward of state {quoted(state)}"
+        if not isinstance(reward, Real | Decimal | np.bool_):
+            raise InputError(f"{what} must be a finite number, not {quoted(reward)}")
+        nearest = real_number(what, int(reward) if isinstance(reward, bool | np.bool_) else reward)
         if isinstance(reward, Rational):
             rewards[state] = Fraction(int(reward.numerator), int(reward.denominator))
         else:

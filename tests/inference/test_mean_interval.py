@@ -228,7 +228,7 @@ def test_fifty_states_are_within_the_limit():
         ({"counts": STEPS, "delta": "small"}, "finite number"),
         ({"counts": STEPS, "return_time": 0.5}, "at least 1"),
         ({"counts": STEPS, "f": [0, np.inf]}, "reward of state '1'"),
-        ({"counts": STEPS, "f": ["0", "1"]}, "not text"),
+        ({"counts": STEPS, "f": ["0", "1"]}, "finite number"),
         ({"counts": STEPS, "f": [0, 10**400]}, "finite number"),
         ({"counts": STEPS, "f": None}, "give the rewards"),
         ({"states": [], "f": range(51)}, "limit of 50"),
