@@ -21,6 +21,8 @@ COMPLEMENT = "tail(7, m) + lower_tail(7, m)"
         ("bernoulli", "mean(t)*(1 + exp(-1e6*(t - 7.77)^2)/1e5) == mean(t)", {}),
         ("bernoulli", "mean(t)*(1 + max(0, 1e-9 - abs(t - 0.1234))) == mean(t)", {}),
         ("two_state", "tail(n, 1)[1] == 0.6^min(n, 29)", {"n": range(1, 31)}),
+        # Its derivative in the root is constant, yet it is not linear in the root.
+        ("bernoulli", "log(2*sqrt(x)) - log(sqrt(x)) <= 1/2 + 1e6*x", {"x": "(0:1]"}),
     ],
 )
 def test_a_violation_beside_a_meeting_or_an_end_is_found(model, claim, ranges):
@@ -42,6 +44,11 @@ def test_two_tails_overlap_at_an_attainable_mean(relation):
     [
         ("mean(t) == 2", {"t": (10000, 10001)}),
         ("tail(7, m^2) + lower_tail(7, m^2) == 1", {"m": (0.3, 0.4)}),
+        ("(((t^2 - 2)^2 - 1e-12)^4)^(1/4) == (t^2 - 2)^2 - 1e-12", {"t": (0, 2)}),
+        ("max(0, x^2 - 2)*max(0, 2 + 1e-35 - x^2) == 0", {"x": (0, 2)}),
+        ("(t - 1)*exp(exp(-1e30*(t^2 - 2)^2)) == t - 1", {"t": (0, 2)}),
+        ("log(1 + exp(1000*t)) == 1000*t", {"t": (1, 2)}),
+        ("(t - 1500)*mean(t)^(1/3) == (t - 1500)*2^(1/3)", {"t": (1000, 2000)}),
     ],
 )
 def test_agreement_at_points_is_no_pass_where_it_shows_nothing(claim, ranges):
@@ -95,3 +102,17 @@ def test_a_variance_may_vanish_if_the_rewards_vary():
 def test_a_start_past_the_last_state_is_undefined():
     result = check_claim(MODELS["two_state"], "tail(2, 0.5)[x] <= 1", {"x": "0..inf"})
     assert "not one of the states" in str(result)
+
+
+def test_a_mean_stays_short_of_the_ends_for_all_parameters():
+    model = MODELS["two_state"]
+    assert check_claim(model, "(mean(t)^2)^(1/3) == mean(t)^(2/3)").verdict == "checked"
+    for claim in ("mean(t) > 0", "mean(t) < 1"):
+        assert check_claim(model, claim, {"p": "(0:1)", "q": "(0:1)"}).verdict == "certified"
+
+
+def test_a_best_constant_may_be_tight_past_the_largest_theta():
+    model = Model([["1/20", "19/20"], ["9/10", "1/10"]], [3, -2])
+    claim = "kl_rate(t, 1)*(mean(t) - mean(0))^2 >= c*sqrt(abs(t))"
+    result = check_claim(model, claim, {"t": "-inf:-1"}, best="c", effort=0.02)
+    assert 0 in result.constant

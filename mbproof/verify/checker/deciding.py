@@ -12,6 +12,7 @@ import sympy
 
 from mbproof.bounds.ratio.scaled import OutOfWork
 from mbproof.errors import InputError
+from mbproof.exact.expressions.stable import distinct_parts
 from mbproof.exact.ring import Expr
 from mbproof.model.numbers import to_sympy
 from mbproof.report.verdict import Verdict
@@ -20,11 +21,13 @@ from mbproof.verify.checker.points import FINE_BITS, Reading, counterexample, pr
 from mbproof.verify.checker.problem import Domain, Piece, Problem, Values
 from mbproof.verify.checker.proving.regions import Point, Side
 from mbproof.verify.checker.proving.search import SIDE_WORK, Findings, Goal, at_most
-from mbproof.verify.checker.terms import Greater, Tail
+from mbproof.verify.checker.terms import Divergence, Greater, Spectral, Tail
 
 CHECKED_DIGITS = 60
 # A term this small would go unseen at the points checked.
 _HIDDEN = 2.0**-80
+# Parts within this factor of 1, and their products in pairs, show at `FINE_BITS`.
+_SCALE = 2.0**400
 _MOST_BITS = 8192
 _CHECKED_POINTS = 24
 _SHORT_SEARCH = 300
@@ -189,7 +192,7 @@ def _both_signs(problem: Problem, goal: Goal, level: float) -> list[Findings]:
 def _looked_over(problem: Problem, goal: Goal, branches: list[Expr]) -> tuple[list[Findings], bool]:
     """Searches for what points would miss, and whether agreement at points would mean something.
 
-    It would not if a term is too small to be seen, or a maximum may change sides unnoticed.
+    It would if the formula is analytic throughout, and no part of it is too small to be seen.
     """
     prover, margin, region = problem.prover, goal.expression, goal.region
 
@@ -207,14 +210,34 @@ def _looked_over(problem: Problem, goal: Goal, branches: list[Expr]) -> tuple[li
     hidden = [term for term in parts if size(term) < _HIDDEN and not term.has(Greater)]
     kinks = [kink.args[0] - kink.args[1] for kink in prover.shapes.parts(margin, Greater)]
     found = [findings for kink in kinks for findings in searched(kink, 0)]
-    is_plain = not hidden and all(findings.points or findings.is_proof for findings in found)
     found += [findings for branch in branches for findings in searched(branch, 0)]
     found += [f for term in sorted(hidden, key=str) for f in searched(term, _HIDDEN)]
     found += searched(margin, 2.0**-10 * min(1, max(map(size, terms))))
+    is_plain = False
+    with at_most(problem.budget, 2 * SIDE_WORK):
+        is_plain = not (hidden or _is_out_of_scale(problem, goal)) and all(
+            prover.sign(guard, region, strict=True) in (1, -1 if either else 1)
+            for guard, either in prover.shapes.guards(margin, True)
+        )
     with at_most(problem.budget, SIDE_WORK):
         # The sides may differ everywhere, by less than any point shows.
-        is_plain &= not prover.sign(margin, region, strict=True)
+        is_plain = is_plain and not prover.sign(margin, region, strict=True)
     return found, is_plain
+
+
+def _is_out_of_scale(problem: Problem, goal: Goal) -> bool:
+    """Whether a part is lost beside the others, or the family is at its limit over the range."""
+    bounds, region = problem.prover.bounds, goal.region
+    for part in distinct_parts(goal.expression):
+        size = abs(bounds.over(part, region.generic))
+        if size.sign and not (size.high > 1 / _SCALE and size.low < _SCALE):
+            return True
+        if isinstance(part, Spectral | Divergence) and bounds.family.is_usable:
+            least, greatest = map(to_sympy, problem.model.reward_range)
+            for theta in part.args[: 1 + isinstance(part, Divergence)]:
+                if abs(bounds.over((greatest - least) * theta, region.box)).exp().low > _SCALE:
+                    return True
+    return False
 
 
 def _probed(

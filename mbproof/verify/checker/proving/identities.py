@@ -28,6 +28,8 @@ from mbproof.verify.checker.terms import (
 )
 
 _METHODS = ("log_perron", "mean", "variance")
+# SymPy asks for the signs of constants, and the exponentials of a much larger θ overflow.
+_LARGEST_THETA = 10**6
 
 
 class Identities:
@@ -97,6 +99,8 @@ class Identities:
         if not isinstance(term, Spectral | ThetaOf | EndRate):
             return term.func(*map(self._exact, term.args))
         at, *parameters = term.args
+        if isinstance(term, Spectral) and at.is_Rational and abs(at) > _LARGEST_THETA:
+            return term
         values = dict(zip(self._bounds.parameters, map(self._exact, parameters), strict=True))
         if isinstance(term, EndRate):
             end = to_sympy(self._model.mean_range[int(at > 0)])

@@ -112,7 +112,7 @@ class Rules:
             if root.exp is sympy.S.Half and not self._bounds.over(root.base, region.box).sign:
                 linear = expression.xreplace({root: name})
                 alpha, beta = linear.xreplace({name: 0}), linear.diff(name)
-                if not (beta.has(name) or linear.has(Greater)):
+                if linear.is_polynomial(name) and not (beta.has(name) or linear.has(Greater)):
                     excess = beta**2 * root.base - sympy.S(alpha) ** 2
                     pairs = (beta, excess), (sympy.S(alpha), -excess)
                     return any(

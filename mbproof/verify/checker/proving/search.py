@@ -176,7 +176,7 @@ class Prover:
             # Rewards that depend on a parameter may all be equal, and the variance is then 0.
             is_variance = isinstance(expression, Spectral) and expression.is_nth(2)
             return self.bounds.family.is_usable or not (strict and is_variance)
-        if expression in region.positive:
+        if expression in region.positive or self._is_gap_to_an_end(expression):
             return True
         value = self.bounds.over(expression, region.box)
         if value.is_above_zero(strict) or not value.is_above_zero(False):
@@ -193,6 +193,13 @@ class Prover:
             self._is_plain(part, True, region) and self._is_plain(expression - part, False, region)
             for part in parts
         )
+
+    def _is_gap_to_an_end(self, expression: Expr) -> bool:
+        """Of the range of means from a member's mean, which never reaches it."""
+        sign, mean = expression.as_coeff_Add()[1].as_coeff_Mul()
+        if not (isinstance(mean, Spectral) and mean.is_nth(1) and self.bounds.family.is_usable):
+            return False
+        return bool(abs(sign) == 1 and expression == sign * (mean - self.shapes.end(-int(sign))))
 
     def _step(self, goal: Goal, findings: Findings, may_cut: bool) -> list[Goal] | None:
         """The goals that remain in place of this one; None if nothing more can be done with it."""
