@@ -12,6 +12,7 @@ import numba
 
 from benchmarks.bench_bandit import BERNOULLI, DELTA, MEANS, live_pull, simulated_pull
 from benchmarks.timing import Row, best_time
+from mbproof import TrackAndStop
 from mbproof.bandit.sampling import SAMPLINGS
 
 BUILT_IN = "the built-in rule"
@@ -62,9 +63,8 @@ def rows() -> Iterator[Row]:
         yield Row(f"{task} in plain Python", "10 µs", plain, 10e-6, 1)
         compiled = simulated_pull(BERNOULLI, MEANS, 40, **{role: numba.njit(function)})
         yield Row(f"{task} in Numba", BUILT_IN, compiled, built_in, 0.5)
-    yield Row(
-        "a live pull, sampling in plain Python", "10 µs", live_pull(sampling=tracking), 1e-5, 1
-    )
+    run = TrackAndStop(BERNOULLI, len(MEANS), 1e-300, sampling=tracking)
+    yield Row("a live pull, sampling in plain Python", "10 µs", live_pull(run), 1e-5, 1)
     for name in SAMPLINGS[1:]:
         ours = simulated_pull(BERNOULLI, MEANS, 20, sampling=name)
         yield Row(f"a simulated pull, {name}", BUILT_IN, ours, built_in, 0)
