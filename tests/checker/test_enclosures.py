@@ -11,7 +11,7 @@ from flint import arb
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbproof import PreciseFamily, tail_probability
+from mbproof import Model, PreciseFamily, tail_probability
 from mbproof.bounds.ratio.scaled import WorkBudget
 from mbproof.model.precision import working_bits
 from mbproof.precise.digits import ball_of
@@ -73,6 +73,32 @@ def test_derivatives_over_a_box(name, kind, orders, theta, reach, side):
         bound = Bounds(model, WorkBudget(10**5)).over(term, box)
         assert holds(bound, derivative(model, kind, orders, point))
         assert bound.is_bounded or reach == math.inf
+
+
+@pytest.mark.parametrize("rewards", [(3, -2), ("-1/2", "1/4")])
+@pytest.mark.parametrize("values", [(1, 3), (5, 11), (15, 13)], ids=["k>1", "k=1", "k<1"])
+def test_closed_forms_of_two_states(rewards, values):
+    model = Model([["1-p", "p"], ["q", "1-q"]], rewards, parameters={"p": "1/3", "q": "1/4"})
+    point = [Fraction(3, 8), *(Fraction(value, 16) for value in values)]
+    variables = [T, *model.symbols.values()]
+    at = {x: span(value, value) for x, value in zip(variables, point, strict=True)}
+    far = [span(point[0], math.inf), span(-math.inf, point[0])]
+    with working_bits(128), mpmath.workdps(130):
+        bounds = Bounds(model, WorkBudget(10**6))
+        for orders in [(0, 0, 0), (1, 0, 0), (4, 0, 0), (0, 1, 0), (0, 0, 2), (2, 1, 1), (1, 2, 0)]:
+            term = spectral("root", None, orders)(*variables)
+            value = derivative(model, "root", orders, point)
+            assert bounds.over(term, at).floats == pytest.approx((float(value),) * 2, rel=1e-14)
+            assert all(holds(bounds.over(term, at | {T: side}), value) for side in far)
+        mean = span(*[derivative(model, "root", (1, 0, 0), point)] * 2)
+        theta = ThetaOf(T, *variables[1:])
+        variance = spectral("root", None, (2, 0, 0))(theta, *variables[1:])
+        for term, value in (
+            (theta, point[0]),
+            (variance, derivative(model, "root", (2, 0, 0), point)),
+        ):
+            found = bounds.over(term, at | {T: mean}).floats
+            assert found == pytest.approx((float(value),) * 2, rel=1e-11)
 
 
 @pytest.mark.parametrize(("name", "sign"), list(product(["dense5", "zeros", "hamilton"], (1, -1))))

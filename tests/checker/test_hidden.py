@@ -116,3 +116,39 @@ def test_a_best_constant_may_be_tight_past_the_largest_theta():
     claim = "kl_rate(t, 1)*(mean(t) - mean(0))^2 >= c*sqrt(abs(t))"
     result = check_claim(model, claim, {"t": "-inf:-1"}, best="c", effort=0.02)
     assert 0 in result.constant
+
+
+@pytest.mark.parametrize("term", ["sqrt(s)", "sqrt(s^2 - 1/100)", "exp(-1/s^2)"])
+def test_a_box_in_which_an_entry_is_undefined_is_not_certified(term):
+    P = [[f"1/2 + {term}/40", f"1/2 - {term}/40"], ["1/3", "2/3"]]
+    model = Model(P, parameters={"s": "1/5"})
+    result = check_claim(model, "mean(0) <= 0.7", {"s": (-0.3, 0.5)})
+    assert result.verdict == "undecided"
+    assert "of P is undefined" in str(result)
+    assert check_claim(model, "mean(0) <= 0.7", {"s": (0.2, 0.5)}).verdict == "certified"
+    assert check_claim(model, "mean(t) == stationary(t)[1]").verdict == "proved"
+
+
+def test_the_rate_at_an_end_has_a_kink_in_the_parameters():
+    P = [["1/2", "1/4", "1/4"], ["1-p", "p", 0], ["1-q", 0, "q"]]
+    model = Model(P, [0, 1, 1], parameters={"p": "3/5", "q": "1/10"})
+    # The rate is −log max(p, q), and q is the greater only in one tiny corner.
+    box = {"p": (0.5, 0.9), "q": (0.01, 0.5000001)}
+    for relation in ("==", ">="):
+        assert not check_claim(model, f"conjugate(1) {relation} -log(p)", box, effort=0.02).holds
+
+
+def test_the_rate_at_an_end_that_only_a_cycle_keeps():
+    model = Model([["1-p", "p"], [1, 0]], parameters={"p": "3/10"})
+    assert check_claim(model, "conjugate(1/2) == -log(p)/2").verdict == "proved"
+
+
+@pytest.mark.parametrize("half", [(0.5, 0.5), "1/2:0.5"])
+def test_a_parameter_between_equal_ends_has_that_value(half):
+    claim = "theta_of(m) == log(m/(1 - m))"
+    assert check_claim(MODELS["two_state"], claim, {"p": half, "q": half}).verdict == "proved"
+
+
+def test_a_root_on_the_wrong_branch_for_a_far_reward():
+    model = Model([["1/2", "1/2"], ["1/3", "2/3"]], [0, "r"], parameters={"r": 1})
+    assert check_claim(model, "sqrt((mean(t) + 1000)^2) == mean(t) + 1000").verdict == "refuted"

@@ -275,7 +275,7 @@ def _samples(problem: Problem, pieces: list[Piece]) -> Iterator[Values]:
     """
     seen = []
     own = {k: to_sympy(v) for k, v in problem.model.parameters.items() if v is not None}
-    own = {name: value for name, value in own.items() if problem.contains(name, value)}
+    own = {k: v for k, v in own.items() if k in problem.domains and problem.contains(k, v)}
     widest = [piece for piece in pieces if len(piece.region.box) == len(pieces[0].region.box)]
     for step, piece in enumerate([*islice(cycle(widest), _CHECKED_POINTS), *pieces[1:]]):
         point = {}

@@ -1,6 +1,6 @@
 """A claim's tree as a formula in the family's terms, and what must hold for it to be defined."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -46,9 +46,19 @@ class Meaning:
         self._parameters = tuple(values[name] for name in self._model.symbols)
         self.conditions: list[Condition] = []
 
-    def require_stochastic(self) -> None:
+    def require_stochastic(self, free: Collection[Expr] = ()) -> None:
+        """Parameters that are `free` take only the values at which the entries are defined."""
         values = dict(zip(self._shapes.parameters, self._parameters, strict=True))
         for entry in self._shapes.entries:
+            failure = f"the entry {entry} of P is undefined"
+            for part in self._shapes.parts(entry, (sympy.Pow, sympy.log)):
+                if not part.args[0].free_symbols or part.has(*free):
+                    continue
+                base = part.args[0].xreplace(values)
+                if not (part.is_Pow and part.exp.is_Integer):
+                    self._require(base, failure, strict=not (part.is_Pow and part.exp.is_positive))
+                elif part.exp < 0:
+                    self._nonzero(base, failure)
             self._require(entry.xreplace(values), f"the entry {entry} of P is not positive")
 
     def margin(self, left: Expr, relation: str, right: Expr) -> Expr:

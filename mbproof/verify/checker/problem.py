@@ -117,7 +117,7 @@ class Problem:
             return
         region, meaning = self.region(domains), Meaning(self.prover, values)
         try:
-            meaning.require_stochastic()
+            meaning.require_stochastic([self.values[name] for name in self.free_parameters])
             left, right = meaning.of(self.statement.left), meaning.of(self.statement.right)
         except Undefined as error:
             yield Piece(values, region, None, failure=str(error))
@@ -223,7 +223,7 @@ class Problem:
         for name, symbol in model.symbols.items():
             extent, is_reward = self.ranges.get(name), any(f.has(symbol) for f in model.f)
             may_vary = is_general and not (is_reward and uses_means)
-            if extent and extent.low and extent.low is extent.high:
+            if extent and extent.low and _is_one_value(extent):
                 fixed[name] = to_exact(formula(extent.low).plain)
                 del self.ranges[name]
             elif extent and is_reward and not may_vary:
@@ -299,3 +299,8 @@ class Problem:
                 low = max(low, -rest / slope) if slope > 0 else low
                 high = min(high, -rest / slope) if slope < 0 else high
         return Domain(self.prover.sides.between(low, high))
+
+
+def _is_one_value(extent: Range) -> bool:
+    ends = [end and formula(end).plain for end in (extent.low, extent.high)]
+    return ends[0] == ends[1] and not any(extent.is_open)

@@ -143,8 +143,18 @@ class Divergence(Term):
         return there - here - slope * (lam - theta)
 
 
+class Unknown(Term):
+    """The derivative of its first argument, of which nothing is known."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Unknown(self, argindex)
+
+
 class EndRate(Term):
     """A* at the end of the range of means that the first argument, ±1, names."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Unknown(self, argindex)
 
 
 class Supremum(Term):

@@ -105,9 +105,11 @@ class FarSigns:
         # A mean near its end is the mean of a large θ.
         means = {t.args[0]: log_perron(1, y, *t.args[1:]) for t, y in signed.items() if t.args}
         signs = {theta.xreplace(signed | means): sign for theta, sign in (*thetas, *variables)}
+        # Rewards that depend on a parameter have no fixed extreme.
+        has_limits = self._bounds.family.is_usable
         expression = expression.replace(Divergence, lambda *at: Divergence(*at).spelled_out())
         expression = expression.xreplace(signed | means).replace(
-            lambda part: isinstance(part, Spectral) and part.args[0] in signs,
+            lambda part: isinstance(part, Spectral) and part.args[0] in signs and has_limits,
             lambda part: self._near_limit(part, signs[part.args[0]]),
         )
         if not is_small(expression):

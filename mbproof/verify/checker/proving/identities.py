@@ -103,7 +103,7 @@ class Identities:
             return term
         values = dict(zip(self._bounds.parameters, map(self._exact, parameters), strict=True))
         if isinstance(term, EndRate):
-            end = to_sympy(self._model.mean_range[int(at > 0)])
+            end = to_sympy(self._model.mean_range[bool(at > 0)])
             return substituted(_bare(self._family.conjugate(end)), values)
         if isinstance(term, ThetaOf):
             if self._is_stationary_mean(term):

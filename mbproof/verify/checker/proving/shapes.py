@@ -96,7 +96,8 @@ class Shapes:
         """It is continuous, or `smooth`, where each of these is positive, or if marked, not 0."""
         if not expression.args or not expression.free_symbols:
             return []
-        if isinstance(expression, Tail):
+        # The rate at an end has a kink where one extreme cycle overtakes another.
+        if isinstance(expression, Tail) or (smooth and isinstance(expression, EndRate)):
             return [(sympy.S.Zero, False)]
         inner, own = list(expression.args), []
         first = inner[0]
@@ -113,7 +114,9 @@ class Shapes:
             inner[0] = first.args[0]  # A* is continuous up to the ends
         if self.parameters and isinstance(expression, Spectral | ThetaOf | Divergence | EndRate):
             values = dict(zip(self.parameters, inner[-len(self.parameters) :], strict=True))
-            own += [(entry.xreplace(values), False) for entry in self.entries]
+            entries = [entry.xreplace(values) for entry in self.entries]
+            inner += entries
+            own += [(entry, False) for entry in entries]
         found = [guard for part in inner for guard in self.guards(part, smooth)] + own
         return [guard for guard in dict.fromkeys(found) if not is_positive_term(guard[0])]
 
