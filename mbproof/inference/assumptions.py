@@ -6,7 +6,9 @@ chance at most α.
 """
 
 import math
+from collections.abc import Iterator
 from functools import reduce
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,11 +76,14 @@ def examine(chain: UnknownChain, codes: Codes, level: float) -> Examination:
     before = history[np.searchsorted(times, changes)]
     by_change = _evidence_against_rest(before, history[-1], chain)
     weights = _log_weight(np.log2(changes) // 1) - math.log(_CHANGES_PER_OCTAVE)
-    blocks, by_length = {}, {}
+    blocks, ends = {}, history[(times % block == 0) & (times < len(codes))]
     while block < len(codes):
-        blocks[block] = np.diff(history[(times % block == 0) | (times == len(codes))], axis=0)
-        by_length[block] = _block_evidence(blocks[block], chain) + _log_weight(math.log2(block))
-        block *= 2
+        blocks[block] = np.diff(np.concatenate([ends, history[-1:]]), axis=0)
+        block, ends = 2 * block, ends[::2]
+    by_length = {
+        length: evidence + _log_weight(math.log2(length))
+        for length, evidence in zip(blocks, _block_evidence([*blocks.values()], chain), strict=True)
+    }
     once, often = (np.logaddexp.reduce(t) for t in (by_change + weights, [*by_length.values()]))
     drift_evidence = float(np.logaddexp(once, often)) if len(changes) else 0.0
 
@@ -112,31 +117,55 @@ def _memory_evidence(chain: UnknownChain, codes: Codes) -> float:
     return float(reduce(lambda longer, one: np.logaddexp(longer, one) - math.log(2), terms))
 
 
-def _block_evidence(blocks: Counts, chain: UnknownChain) -> float:
-    """Evidence that all blocks differ, that good and bad spells last, or that one block is odd."""
-    groupings = blocks, _by_recent_reward(blocks, chain)
-    terms = [log_evidence(tables, chain.next_states) for tables in groupings]
-    rank = np.arange(1, len(blocks) + 1)
-    odd = _evidence_against_rest(blocks, blocks.sum(axis=0), chain) - np.log(rank * (rank + 1))
-    return float(np.logaddexp.reduce(np.r_[terms, odd])) - math.log(3)
+def _block_evidence(partitions: list[Counts], chain: UnknownChain) -> Iterator[float]:
+    """Evidence that all blocks differ, that good and bad spells last, or that one block is odd.
+
+    There is one value for each partition of the same steps into blocks.
+    """
+    if not partitions:
+        return
+    allowed, whole, blocks = chain.next_states, partitions[-1].sum(0), np.concatenate(partitions)
+    edges = [*pairwise(accumulate(map(len, partitions), initial=0))]
+    ranks = np.unique(np.array(chain.rewards, float), return_inverse=True)[1]
+    steps, scores = np.einsum("bxy->b", blocks), np.einsum("bxy,y->b", blocks, ranks)
+    after_high = [_after_high_reward(blocks[a:b], steps[a:b], scores[a:b]) for a, b in edges]
+    spells = _evidence_against_rest(np.array(after_high), whole, chain)
+    forecasts, fit = _log_forecasts(_with_rest(blocks, whole), allowed), _log_fit(whole)
+    odd, rank = forecasts.sum(axis=(1, 2)) - fit, np.arange(1, len(blocks) + 1)
+    costs = np.log(rank * (rank + 1))
+    for (a, b), spell in zip(edges, spells, strict=True):
+        all_differ = forecasts[a:b, 0].ravel().sum() - fit
+        terms = np.concatenate([[all_differ, spell], odd[a:b] - costs[: b - a]])
+        yield float(np.logaddexp.reduce(terms)) - math.log(3)
+
+
+def _with_rest(parts: Counts, whole: Counts) -> Counts:
+    return np.stack([parts, whole - parts], axis=1)
 
 
 def _evidence_against_rest(parts: Counts, whole: Counts, chain: UnknownChain) -> Floats:
-    return log_evidence(np.stack([parts, whole - parts], axis=1), chain.next_states)
+    forecasts = _log_forecasts(_with_rest(parts, whole), chain.next_states)
+    return np.asarray(forecasts.sum(axis=(1, 2)) - _log_fit(whole))
 
 
 def log_evidence(tables: Counts, allowed: Mask) -> Floats:
-    """Evidence that the count tables along axis −3 come from different chains.
+    """Evidence that the count tables along axis −3 come from different chains."""
+    forecast = _log_forecasts(tables, allowed).sum(axis=(-2, -1))
+    return np.asarray(forecast - _log_fit(tables.sum(axis=-3)))
 
-    The forecaster has a Dirichlet(½) prior on the allowed steps of each row of each table.
-    """
-    choices = allowed.sum(axis=1)
+
+def _log_forecasts(tables: Counts, allowed: Mask) -> Floats:
+    """The log probability of each row's steps, under a Dirichlet(½) prior on the allowed ones."""
+    choices, totals = allowed.sum(axis=1), np.einsum("...y->...", tables)
     cells = _log_gamma_of_half(2 * tables + 1) - _SMALL_LOG_GAMMAS[1]
-    rows = _log_gamma_of_half(2 * tables.sum(axis=-1) + choices) - _log_gamma_of_half(choices)
-    pooled = tables.sum(axis=-3)
-    shares = np.maximum(pooled, 1) / np.maximum(pooled.sum(axis=-1, keepdims=True), 1)
-    forecast = (cells.sum(axis=-1) - rows).sum(axis=(-2, -1))
-    return np.asarray(forecast - (pooled * np.log(shares)).sum(axis=(-2, -1)))
+    rows = _log_gamma_of_half(2 * totals + choices) - _SMALL_LOG_GAMMAS[choices]
+    return np.asarray(cells.sum(axis=-1) - rows)
+
+
+def _log_fit(table: Counts) -> Floats:
+    """The greatest log probability that any chain gives the steps."""
+    shares = np.maximum(table, 1) / np.maximum(table.sum(axis=-1, keepdims=True), 1)
+    return np.asarray((table * np.log(shares)).sum(axis=(-2, -1)))
 
 
 def _log_gamma_of_half(doubled: Counts) -> Floats:
@@ -179,13 +208,10 @@ def _locate_change(
     return start + int(counted[np.r_[0, gains[:-1].cumsum()].argmax()])
 
 
-def _by_recent_reward(blocks: Counts, chain: UnknownChain) -> Counts:
-    """Two tables: the blocks that follow a block of above-average reward, and the others.
+def _after_high_reward(blocks: Counts, steps: Counts, scores: Counts) -> Counts:
+    """The count table of the blocks that follow a block of above-average reward.
 
     Slow hidden regimes show here long before they pay for a table for each block.
     """
-    ranks = np.unique(np.array(chain.rewards, float), return_inverse=True)[1]
-    steps, scores = blocks.sum(axis=(1, 2)), blocks.sum(axis=1) @ ranks
     is_high = scores * steps.cumsum().astype(float) > scores.cumsum().astype(float) * steps
-    after_high = blocks[1:][is_high[:-1]].sum(axis=0)
-    return np.stack([after_high, blocks.sum(axis=0) - after_high])
+    return np.asarray(np.einsum("b,bxy->xy", is_high[:-1], blocks[1:]))

@@ -14,7 +14,7 @@ from mbproof.inference.chain import UnknownChain
 Codes: TypeAlias = NDArray[np.int8]
 Counts: TypeAlias = NDArray[np.int64]
 GAP = -1
-_CHUNK = 2**18
+_CHUNK = 2**17
 
 
 def encode(observed: Any, states: tuple[Hashable, ...]) -> Codes:
@@ -147,16 +147,18 @@ def windows(codes: Codes, size: int, length: int, edges: ArrayLike) -> Counts:
     for first in range(edges[0], edges[-1], _CHUNK):
         stop = min(first + _CHUNK, edges[-1])
         digits = np.minimum(codes[first - length + 1 : stop].view(np.uint8), size)
-        numbers = digits[: stop - first].astype(np.min_scalar_type(cells))
+        digits = digits.astype(np.min_scalar_type(cells), copy=False)
+        numbers = digits[: stop - first].copy()
         for place in range(1, length):
             numbers *= base
             numbers += digits[place : place + len(numbers)]
         low, high = np.searchsorted(edges, [first, stop - 1], "right")
         touched = tables[low - 1 : high].ravel()
-        spans = np.diff(edges[low - 1 : high + 1].clip(first, stop))
-        places = np.arange(0, len(touched), cells).repeat(spans)
-        places += numbers
-        touched += np.bincount(places, minlength=len(touched))
+        if high > low:
+            spans = np.diff(edges[low - 1 : high + 1].clip(first, stop))
+            starts = np.arange(0, len(touched), cells, dtype=np.min_scalar_type(len(touched)))
+            numbers = numbers + starts.repeat(spans)
+        touched += np.bincount(numbers, minlength=len(touched))
     return tables.reshape((-1,) + (base,) * length)
 
 
