@@ -411,6 +411,34 @@ def test_a_long_log_keeps_its_gaps_and_its_line_numbers(read, long_log):
         read(["time,arm,state", *rows[:70_000], rows[70_000] + ",5", *rows[70_001:]], f=F)
 
 
+@pytest.mark.parametrize("spelling", ["70000", "70000.0", " 70000 ", '"70000"', "7e4"])
+def test_a_long_log_of_whole_times_may_spell_one_otherwise(read, spelling):
+    times = [k for k in range(96_001) if k != 50_000]
+    rows = [f"{time},{state}" for time, state in zip(times, A * 6000, strict=True)]
+    rows[69_999] = rows[69_999].replace("70000", spelling)
+    log = read(["t,state", *rows])
+    assert path(log) == (A * 6000)[:50_000] + "|" + (A * 6000)[50_000:]
+    assert log.place("state", 70_000) == "time 70000 (line 70,001)"
+
+
+@pytest.mark.parametrize(("cell", "fault"), [("", "is empty"), ("7x", "'7x' is no time")])
+def test_a_bad_time_among_many_whole_ones_is_named(read, cell, fault):
+    rows = [f"{cell if k == 70_000 else k},{state}" for k, state in enumerate(A * 6000)]
+    with pytest.raises(InputError, match=f"line 70,002, column 't': {fault}"):
+        read(["t,state", *rows])
+
+
+def test_a_long_log_of_dates_that_look_like_whole_numbers(read):
+    days = [date(1900, 1, 1) + timedelta(k) for k in range(64_000)]
+    log = read(["date,state", *(f"{d:%Y%m%d},{s}" for d, s in zip(days, A * 4000, strict=True))])
+    assert path(log) == A * 4000
+
+
+def test_a_long_log_whose_first_rows_show_neither_its_length_nor_its_states(read):
+    rows = [f"{state},{'x' * 30}" for state in A * 200] + [f"{s}," for s in (B + "2") * 12_000]
+    assert path(read(["state,notes", *rows])) == A * 200 + (B + "2") * 12_000
+
+
 def spells(size, leaves, seed=0):
     return np.cumsum(np.random.default_rng(seed).random(size) < leaves) % 2
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, counted, listed, located, quoted
 from mbproof.files.columns import match_names
+from mbproof.files.logs.arrays import taken
 from mbproof.files.logs.reading import GAP, LogOptions, StateLog, names_in
 from mbproof.files.logs.records import MAX_ARMS, Records, read_records
 from mbproof.files.logs.states import find_states, plain_names
@@ -52,7 +54,7 @@ def _log_of(records: Records, reading: LogOptions) -> StateLog:
             rows, linked = timeline.arrange(rows, columns)
         breaks = np.flatnonzero(~linked) + 1
         for name, labels in zip(names, columns, strict=True):
-            codes = states.lookup.take(labels.take(rows))
+            codes = taken(states.lookup, taken(labels, rows))
             if (state := timeline.state_before_gaps(rows, linked, codes)) is not None:
                 raise InputError(
                     f"arm {quoted(name)}: gaps and missing values follow the state "
@@ -129,7 +131,9 @@ def _records_by_arm(arm_of: NDArray[Any], arms: int) -> Iterator[tuple[Rows, ...
         keys = arm_of[start : start + _SORTED_AT_ONCE].astype(np.min_scalar_type(arms))
         order = np.argsort(keys, kind="stable")
         firsts = np.searchsorted(keys, np.arange(1, arms, dtype=keys.dtype), sorter=order)
-        blocks.append([part.astype(np.int32) for part in np.split(order + start, firsts)])
+        order += start
+        edges = pairwise([0, *firsts.tolist(), len(order)])
+        blocks.append([order[first:stop].astype(np.int32) for first, stop in edges])
     return zip(*blocks, strict=True)
 
 

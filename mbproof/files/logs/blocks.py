@@ -9,6 +9,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -28,7 +29,9 @@ Floats = NDArray[np.float64]
 Lines = range | NDArray[Any]
 EPOCH = datetime(1970, 1, 1)
 
-_BLOCK = 2**21  # characters
+_READ = 2**16  # characters, few enough to be decoded within the processor's cache
+_READS_IN_A_BLOCK = 48
+_HASHES = 2**18  # so many that a hundred names seldom share one
 _TAIL = 2**13  # characters at the end, where totals and notes may stand
 
 
@@ -84,13 +87,15 @@ class _PolarsColumn(Column):
     def distinct(self) -> tuple[list[str], NDArray[Any]]:
         import polars
 
-        # The first cells nearly always show every name, and looking through all is slow.
-        for part in (self.cells.head(2048), self.cells):
-            names = part.unique(maintain_order=True)
-            indices = self.cells.cast(polars.Enum(names), strict=False).to_physical()
-            if not indices.has_nulls():
-                break
-        return [unicodedata.normalize("NFC", name).strip() for name in names], indices.to_numpy()
+        # The first cells nearly always show every name, and a guess by hashes is quick to check.
+        names = self.cells.head(2048).unique(maintain_order=True)
+        by_hash = np.zeros(_HASHES, np.uint32)
+        by_hash[_short_hashes(names)] = np.arange(len(names))
+        indices = by_hash.take(_short_hashes(self.cells))
+        if not (names.gather(polars.Series(indices)) == self.cells).all():
+            names = self.cells.unique(maintain_order=True)
+            indices = self.cells.cast(polars.Enum(names)).to_physical().to_numpy()
+        return [unicodedata.normalize("NFC", name).strip() for name in names], indices
 
     def numbers(self) -> Floats:
         return self.cells.cast(float, strict=False).to_numpy(writable=True)
@@ -104,6 +109,10 @@ class _PolarsColumn(Column):
         except polars.exceptions.PolarsError:  # it takes no hour without its minutes, for one
             return super().seconds(form)
         return np.asarray(times.to_physical().to_numpy() / 1e6)
+
+
+def _short_hashes(cells: "polars.Series") -> NDArray[np.int64]:
+    return cells.hash().to_numpy().view(np.int64) & (_HASHES - 1)
 
 
 def as_float(cell: str) -> float:
@@ -129,15 +138,17 @@ def block_of(table: RecordTable, wanted: Sequence[int]) -> Block:
     return Block(columns, np.asarray(table.lines)[kept], len(table.notes))
 
 
-def blocks_of(source: Source, layout: Layout, wanted: Sequence[int]) -> Iterator[Block]:
-    """The `wanted` columns of a long text file."""
+def blocks_of(
+    source: Source, layout: Layout, wanted: Sequence[int], integers: Sequence[int]
+) -> Iterator[Block]:
+    """The `wanted` columns of a long text file. Of `integers`, only the values are needed."""
     encoding = "utf-8" if layout.encoding in (None, "ascii") else layout.encoding
     with io.TextIOWrapper(source.open(), encoding, errors="backslashreplace") as file:
         line = layout.first_line
         for _ in range(line - 1):
             file.readline()
         for text, is_last in _pieces(file):
-            block = None if is_last else _regular_block(text, layout, wanted, line)
+            block = None if is_last else _regular_block(text, layout, wanted, integers, line)
             if block is None:
                 cells = split_cells(text, layout.delimiter, line)
                 table = records_of(cells, source.name, layout, 0, None if is_last else bool)
@@ -161,7 +172,7 @@ def _pieces(file: TextIO) -> Iterator[tuple[str, bool]]:
 
 
 def _whole_records(file: TextIO) -> str:
-    lines = [file.read(_BLOCK) + file.readline()]
+    lines = ["".join([*(file.read(_READ) for _ in range(_READS_IN_A_BLOCK)), file.readline()])]
     quotes = lines[0].count('"') if '"' in lines[0] else 0
     while quotes % 2 and len(lines) < 1000:  # a quoted cell may hold line ends
         lines.append(file.readline())
@@ -169,10 +180,10 @@ def _whole_records(file: TextIO) -> str:
     return "".join(lines)
 
 
-def _regular_block(text: str, layout: Layout, wanted: Sequence[int], line: int) -> Block | None:
+def _regular_block(
+    text: str, layout: Layout, wanted: Sequence[int], integers: Sequence[int], line: int
+) -> Block | None:
     """None unless each line is one record, which Polars splits as the table reader would."""
-    import polars
-
     has_quotes = '"' in text
     if (has_quotes and f'{layout.delimiter} "' in text) or (
         "#" in text and re.search(r"(?m)^\s*#+\s", text)
@@ -180,11 +191,7 @@ def _regular_block(text: str, layout: Layout, wanted: Sequence[int], line: int) 
         return None
     if layout.delimiter == " " and (text[0] == " " or any(s in text for s in ("  ", "\n ", "\t"))):
         return None
-    try:
-        frame = polars.read_csv(
-            text.encode(), has_header=False, separator=layout.delimiter or ",", infer_schema=False
-        )
-    except polars.exceptions.PolarsError:
+    if (frame := _split(text.encode(), layout, integers)) is None:
         return None
     series = frame.get_columns()
     if len(series) < layout.width or any(s.null_count() < len(s) for s in series[layout.width :]):
@@ -194,12 +201,30 @@ def _regular_block(text: str, layout: Layout, wanted: Sequence[int], line: int) 
     if layout.heading and (series[wanted[-1]] == layout.heading[wanted[-1]]).any():
         return None  # the table reader tells a repeated heading from a state of that name
     lines: Lines = range(line, line + frame.height)
-    if all(s.has_nulls() for s in series[1:]):
+    if all(s.has_nulls() for s in series[1:]) and not series[0].dtype.is_integer():
         is_filled = series[0].str.strip_chars().fill_null("") != ""
         for cells in series[1:]:
             is_filled |= cells.is_not_null()
         if not is_filled.all():
             series = frame.filter(is_filled).get_columns()
             lines = line + is_filled.arg_true().to_numpy().astype(np.int32)
-    columns: dict[int, Column] = {y: _PolarsColumn(series[y].fill_null("")) for y in wanted}
-    return Block(columns, lines)
+    filled = {y: series[y].fill_null("") if series[y].has_nulls() else series[y] for y in wanted}
+    return Block({y: _PolarsColumn(cells) for y, cells in filled.items()}, lines)
+
+
+def _split(data: bytes, layout: Layout, integers: Sequence[int]) -> "polars.DataFrame | None":
+    """All the cells are text, unless each of those in the columns of `integers` is one."""
+    import polars
+
+    types = [polars.Int64 if y in integers else polars.String for y in range(layout.width)]
+    with suppress(polars.exceptions.PolarsError):
+        frame = polars.read_csv(
+            data,
+            has_header=False,
+            separator=layout.delimiter or ",",
+            infer_schema=False,
+            schema_overrides=types if integers else None,
+        )
+        if not any(frame.to_series(y).has_nulls() for y in integers):
+            return frame
+    return _split(data, layout, ()) if integers else None

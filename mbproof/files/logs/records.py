@@ -15,7 +15,7 @@ from mbproof.files.logs.form import Form, find_form, is_heading
 from mbproof.files.logs.reading import LogOptions
 from mbproof.files.logs.states import Labels, StateLabels
 from mbproof.files.logs.steps import MAX_ROWS, Rows
-from mbproof.files.logs.times import Times, is_date
+from mbproof.files.logs.times import Times, are_plain_integers, is_date
 from mbproof.files.table import RecordTable, read_layout, table_of
 from mbproof.files.text import Source
 
@@ -26,16 +26,23 @@ _SAMPLE = 1_000
 
 
 class Records:
-    """The columns that `form` names, from all the blocks."""
+    """The columns that `form` names, from all the blocks. Room is made for `expected` records."""
 
     def __init__(
-        self, form: Form, blocks: Iterable[Block], reading: LogOptions, remark: str
+        self,
+        form: Form,
+        blocks: Iterable[Block],
+        reading: LogOptions,
+        remark: str,
+        expected: int = 0,
     ) -> None:
-        self.form, self.count, self.remark = form, 0, remark
-        self.states = StateLabels(reading, len(form.states))
-        self.arms = Labels(MAX_ARMS, "arms are past the limit; is it --trajectory, not --arm?")
-        self.trajectories = Labels(MAX_ROWS, "trajectories are past the limit")
-        self.rewards = Labels(10_000, "rewards cannot belong to states; give --f")
+        self.form, self.count, self.remark, self._expected = form, 0, remark, expected
+        self.states = StateLabels(reading, expected, len(form.states))
+        self.arms = Labels(
+            MAX_ARMS, "arms are past the limit; is it --trajectory, not --arm?", expected
+        )
+        self.trajectories = Labels(MAX_ROWS, "trajectories are past the limit", expected)
+        self.rewards = Labels(10_000, "rewards cannot belong to states; give --f", expected)
         self.times: Times | None = None
         self._starts: list[int] = []
         self._lines: list[Lines] = []
@@ -65,7 +72,7 @@ class Records:
             column = reduce(lambda a, b: a.joined(b), (block.columns[y] for y in form.times))
             if self.times is None:
                 sample = [column[i].strip() for i in range(min(len(block.lines), 20))]
-                self.times = Times(form.listed(form.times), sample, reading)
+                self.times = Times(form.listed(form.times), sample, reading, self._expected)
             self.times.add(column, block)
 
     def line(self, record: int) -> int:
@@ -90,7 +97,11 @@ def read_records(source: Source, reading: LogOptions) -> Records:
         if len(layout.sample) > 1:
             form = find_form(layout.heading, layout.sample, reading, is_whole=False)
             if not form.by_rows:
-                return Records(form, blocks_of(source, layout, form.used), reading, form.remark())
+                first_times = [" ".join(row[y] for y in form.times) for row in layout.sample]
+                integers = form.times if are_plain_integers(first_times, reading) else []
+                blocks = blocks_of(source, layout, form.used, integers)
+                expected = min(_expected_records(source), MAX_ROWS // len(form.states))
+                return Records(form, blocks, reading, form.remark(), expected)
     what = "bytes in a workbook, or with trajectories along the rows"
     require_at_most(what, source.size, _MAX_WHOLE, "save it as a long table in CSV")
     cells = read_cells(source)
@@ -104,6 +115,12 @@ def read_records(source: Source, reading: LogOptions) -> Records:
     if form.by_rows:
         return _along_rows(table, form, reading)
     return Records(form, [block_of(table, form.used)], reading, form.remark())
+
+
+def _expected_records(source: Source) -> int:
+    """A generous guess, from the length of the first lines."""
+    head = source.read(2**16)
+    return int(1.25 * max(head.count(b"\n"), head.count(b"\r")) * source.size / len(head))
 
 
 def _table(cells: Cells, name: str, reading: LogOptions) -> RecordTable:

@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from array import array
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from mbproof.errors import InputError, listed, quoted
 from mbproof.files.columns import match_names
+from mbproof.files.logs.arrays import GrowingArray, taken
 from mbproof.files.logs.blocks import Column, Floats, as_float
 from mbproof.files.logs.reading import GAP, LogOptions, names_in
 from mbproof.files.models.matrix import numbers_of
@@ -35,31 +35,31 @@ _TO_MERGE = "make states of numbers with --cut 0,5, or join names with --f a+b=1
 class Labels:
     """Numbers the different cells of one or more columns, and gathers those numbers."""
 
-    def __init__(self, limit: int, too_many: str, columns: int = 1) -> None:
+    def __init__(self, limit: int, too_many: str, expected: int, columns: int = 1) -> None:
         self.names: dict[str, int] = {}
         self._limit, self._too_many = limit, too_many
-        self._gathered = [array("H" if limit < 2**16 else "I") for _ in range(columns)]
+        self._type = np.min_scalar_type(limit)
+        self._gathered = [GrowingArray(self._type, expected) for _ in range(columns)]
 
     def add(self, column: Column, which: int = 0) -> None:
-        codes = self._codes(column).astype(self._gathered[which].typecode, copy=False)
-        self._gathered[which].frombytes(codes.data.cast("B"))
+        self._gathered[which].extend(self._codes(column))
 
     def codes(self, which: int = 0) -> NDArray[Any]:
-        return np.frombuffer(self._gathered[which], self._gathered[which].typecode)
+        return self._gathered[which].values
 
     def _codes(self, column: Column) -> NDArray[Any]:
         names, indices = column.distinct()
         codes = [self.names.setdefault(name, len(self.names)) for name in names]
         if len(self.names) > self._limit:
             raise InputError(f"over {self._limit:,} different {self._too_many}")
-        return np.array(codes, self._gathered[0].typecode).take(indices)
+        return taken(np.array(codes, self._type), indices)
 
 
 class StateLabels(Labels):
     """With --cut, a number is labelled by its range."""
 
-    def __init__(self, reading: LogOptions, columns: int = 1) -> None:
-        super().__init__(10_000, f"states are past the limit; {_TO_MERGE}", columns)
+    def __init__(self, reading: LogOptions, expected: int, columns: int) -> None:
+        super().__init__(10_000, f"states are past the limit; {_TO_MERGE}", expected, columns)
         texts = split_list(reading.cut or "")
         self._cuts = [*map(number_of, texts)]
         if reading.cut is not None and not (texts and (np.diff([-np.inf, *self._cuts]) > 0).all()):

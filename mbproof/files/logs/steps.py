@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mbproof.errors import InputError, counted, quoted, require_at_most
+from mbproof.files.logs.arrays import differences
 from mbproof.files.logs.blocks import Floats, as_float
 from mbproof.files.logs.patterns import ROWS_TESTED, Mask, shows_only_changes, state_linked_to
 from mbproof.files.logs.reading import GAP, LogOptions
@@ -68,8 +69,8 @@ class Timeline:
         else:
             linked = self._linked(rows, waits, together)
             if may_be_changes:  # with a row now and then to show that the monitor is alive
-                _refuse_changes(labels, rows, linked, 10 * linked.sum() < 9 * together.sum())
-        self._gaps += int(np.count_nonzero(together & ~linked))
+                _refuse_changes(labels, rows, linked, 10 * _count(linked) < 9 * _count(together))
+        self._gaps += _count(together & ~linked)
         return rows, linked
 
     def state_before_gaps(self, rows: Rows, linked: Mask, codes: NDArray[Any]) -> int | None:
@@ -112,7 +113,7 @@ class Timeline:
         if times is not None:
             if times[rows[0]] > times[rows[-1]]:
                 rows = rows[::-1]
-            waits = _differences(times, rows)
+            waits = differences(times, rows)
             if not (waits >= 0).all():
                 del waits
                 if self.reading.rested and np.isnan(times[rows]).any():
@@ -121,12 +122,12 @@ class Timeline:
                     )
                 rows = rows[~np.isnan(times[rows])]
                 rows = rows[np.argsort(times[rows])]
-                waits = _differences(times, rows)
+                waits = differences(times, rows)
         if self.trajectories is None:
             return rows, waits, np.ones(max(len(rows) - 1, 0), bool)
         rows = rows[np.argsort(self.trajectories[rows], kind="stable")]
-        waits = None if times is None else _differences(times, rows)
-        return rows, waits, _differences(self.trajectories, rows) == 0
+        waits = None if times is None else differences(times, rows)
+        return rows, waits, differences(self.trajectories, rows) == 0
 
     def _same_time(self, first: int, second: int) -> InputError:
         first, second = sorted((first, second))
@@ -163,7 +164,7 @@ class Timeline:
                 f"{self._duration(sample[len(sample) // 2])}, so change --step"
             )
         early = together & (waits <= step / 2)
-        if not self.reading.step and (early.any() or 2 * linked.sum() < together.sum()):
+        if not self.reading.step and (early.any() or 2 * _count(linked) < _count(together)):
             at = int((early if early.any() else together & ~linked).argmax())
             short = self._duration(sample[len(sample) // 10])
             is_local = self.column and self.column.are_dates and not self.column.are_utc
@@ -277,20 +278,15 @@ class Timeline:
         return np.concatenate(filled), linked[:-1]
 
 
-def _differences(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
-    """`np.diff(values[rows])`, in less memory. Single precision is enough for a difference."""
-    result = np.empty(max(len(rows) - 1, 0), np.float32)
-    for start in range(0, len(result), _SAMPLE):
-        part = values.take(rows[start : start + _SAMPLE + 1])
-        np.subtract(part[1:], part[:-1], out=result[start : start + _SAMPLE])
-    return result
+def _count(flags: Mask) -> int:
+    return int(np.count_nonzero(flags))
 
 
 def _refuse_changes(
     labels: list[NDArray[Any]], rows: Rows, pairs: Mask, has_many_gaps: bool = False
 ) -> None:
     pairs = pairs[: 2**14]
-    columns = [column[rows[: len(pairs) + 1]] for column in labels]
+    columns = [column.take(rows[: len(pairs) + 1]) for column in labels]
     if shows_only_changes(columns, pairs, has_many_gaps):
         sign = "states seldom follow themselves" if has_many_gaps else "no state follows itself"
         raise InputError(

@@ -2,7 +2,6 @@
 
 import math
 import re
-from array import array
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from mbproof.errors import InputError, quoted
 from mbproof.files.columns import times_of
+from mbproof.files.logs.arrays import GrowingArray
 from mbproof.files.logs.blocks import EPOCH, Block, Column, Floats, as_float
 from mbproof.files.logs.reading import LogOptions
 
@@ -82,10 +82,16 @@ def is_date(cell: str) -> bool:
     return any(np.isfinite(Column([cell]).seconds(form)[0]) for form, _ in forms)
 
 
+def are_plain_integers(cells: list[str], reading: LogOptions) -> bool:
+    """Whether times that start so are read by their values alone, unlike 20240131 or 0930."""
+    are_integers = all(map(re.compile("0|[1-9][0-9]*").fullmatch, cells))
+    return are_integers and not (reading.dates or any(map(_COMPACT.fullmatch, cells)))
+
+
 def epoch_unit(values: Floats) -> float | None:
     """The seconds in one unit, if these count seconds or parts of one from 1970 to our days."""
-    units = (1, 1e-3, 1e-6, 1e-9)
-    return next((u for u in units if 6e8 < values.min() * u <= values.max() * u < 4e9), None)
+    units, least = (1, 1e-3, 1e-6, 1e-9), values.min()
+    return next((u for u in units if 6e8 < least * u <= values.max() * u < 4e9), None)
 
 
 class Times:
@@ -94,7 +100,7 @@ class Times:
     After `finish`, `unit` is the seconds in one unit of a column of numbers that are dates.
     """
 
-    def __init__(self, name: str, sample: list[str], reading: LogOptions) -> None:
+    def __init__(self, name: str, sample: list[str], reading: LogOptions, expected: int) -> None:
         self.name, self._reading = name, reading
         self.remarks: list[str] = []
         self.unit: float | None = None
@@ -106,7 +112,7 @@ class Times:
         if self.are_dates and not reading.dates and not all(date_form(c, None) for c in sample):
             orders = [DAY_FIRST, MONTH_FIRST]
         # The times so far, for each order of day and month that all of them allow.
-        self._readings = {order: array("d") for order in orders}
+        self._readings = {order: GrowingArray(float, expected) for order in orders}
         self._zoned: set[bool] = set()
         self._example, self._lack_dates = sample[0], False
 
@@ -114,8 +120,8 @@ class Times:
         failures = []
         for order, gathered in list(self._readings.items()):
             values = self._dates(column, order) if self.are_dates else _numbers(column)
-            if (is_read := np.abs(values) < 1e30).all():
-                gathered.frombytes(values.data.cast("B"))
+            if (is_read := (values > -1e30) & (values < 1e30)).all():
+                gathered.extend(values)
             else:
                 failures.append(int(is_read.argmin()))
                 del self._readings[order]
@@ -160,8 +166,8 @@ class Times:
     def finish(self) -> Floats:
         """The times. One that a change of the clocks makes ambiguous is NaN."""
         (order, first), *others = self._readings.items()
-        values = np.frombuffer(first)
-        if others and not np.array_equal(values, np.frombuffer(others[0][1])):
+        values = first.values
+        if others and not np.array_equal(values, others[0][1].values):
             raise InputError(
                 f"in column {self.name}, dates such as {quoted(self._example)} may have the day or "
                 f"the month first; say --dates {DAY_FIRST} or --dates {MONTH_FIRST}"
