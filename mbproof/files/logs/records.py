@@ -97,7 +97,7 @@ def read_records(source: Source, reading: LogOptions) -> Records:
         if len(layout.sample) > 1:
             form = find_form(layout.heading, layout.sample, reading, is_whole=False)
             if not form.by_rows:
-                first_times = [" ".join(row[y] for y in form.times) for row in layout.sample]
+                first_times = [" ".join(row[y] for y in form.times) for row in layout.sample[:100]]
                 integers = form.times if are_plain_integers(first_times, reading) else []
                 blocks = blocks_of(source, layout, form.used, integers)
                 expected = min(_expected_records(source), MAX_ROWS // len(form.states))
