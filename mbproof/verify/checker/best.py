@@ -149,7 +149,7 @@ class _Search:
         return tuple(map(self._inside, self._sides.values(), map(float, ends)))
 
     def _inside(self, side: Side, value: float) -> float:
-        low, high = side.ends[0].floats[1], side.ends[1].floats[0]
+        low, high = side.inner
         if side.is_open:
             inset = min(1e-30, (high - low) * 2.0**-60)
             low, high = math.nextafter(low, high) + inset, math.nextafter(high, low) - inset
@@ -241,7 +241,7 @@ class _Search:
                 ]
                 if scale < 2.0**-50 or all(drop < 8 * slack for drop in drops):
                     break
-                scale /= 2
+                scale /= 4
             if abs(need) > self._ceiling or 0 < abs(need) < 1e-30:
                 break
         return need, place

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from math import factorial
+from math import factorial, prod
 from operator import mul
 
 from flint import arb
@@ -101,11 +101,10 @@ class Cell:
     def _entries(self, orders: Orders) -> list[arb]:
         order, gauge = orders[0], self.gauge
         weights = self._scaled_weights if order and self._is_far else self._weights
-        for _ in range(order):
-            weights = [
-                w * (level - self._shift) for w, level in zip(weights, gauge.levels, strict=True)
-            ]
-        weights = [weight / factorial(order) for weight in weights]
+        if order:
+            slopes = (prod([level - self._shift] * order) for level in gauge.levels)
+            scale = factorial(order)
+            weights = [w * slope / scale for w, slope in zip(weights, slopes, strict=True)]
         entries = self.probabilities(orders[1:])
         return [entries[i] * weights[k] for i, k in zip(gauge.places, gauge.level_of, strict=True)]
 

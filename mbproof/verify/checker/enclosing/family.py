@@ -53,6 +53,7 @@ class FamilyBounds:
         self._precise, self._union = cache(self._precise_at), cache(self._union_of)
         self._cell, self._dual = cache(self._cell_of), cache(self._dual_of)
         self._known: dict[Hashable, Any] = {}
+        self._too_wide: set[tuple[str, Sides]] = set()
         self.is_usable = all(map(is_constant, model.symbolic_f))
         self._ends = [Interval.of(to_ball(end)) for end in model.mean_range] * self.is_usable
 
@@ -252,11 +253,19 @@ class FamilyBounds:
         self, kind: str, state: int | None, orders: Orders, sides: Sides, scaled: bool
     ) -> Interval:
         """Cells are cut until each is tight enough. A cell that cannot be fails the whole union."""
-        total, waiting = None, [(sides, 0)]
+        total, waiting, widest = None, [(sides, 0)], math.inf
         while waiting:
             sides, depth = waiting.pop()
-            cell = None if sides[0][0] < 0 < sides[0][1] else self._cell(kind, sides)
+            low, high = sides[0]
+            if low < 0 < high or widest < high - low < math.inf:
+                self._too_wide.add((kind, sides))
+            cell = None if (kind, sides) in self._too_wide else self._cell(kind, sides)
             if cell and cell.jet.looseness < _LOOSENESS * min(len(sides), 2):
+                # Looseness grows with the width, so one cell tells how wide its neighbour may be.
+                if len(sides) == 1 and cell.jet.looseness > _LOOSENESS / 8:
+                    widest = (high - low) * _LOOSENESS / cell.jet.looseness
+                else:
+                    widest = math.inf
                 self._budget.spend(1)
                 key = id(cell), state, orders, scaled
                 if key not in self._known:

@@ -19,7 +19,7 @@ from mbproof.verify.checker.enclosing.family import FamilyBounds, Parameters
 from mbproof.verify.checker.enclosing.intervals import NOUGHT, POSITIVE, WHOLE, ZERO, Interval
 from mbproof.verify.checker.enclosing.jets import Orders
 from mbproof.verify.checker.enclosing.tails import Tails
-from mbproof.verify.checker.enclosing.two_states import Arsinh, Exp, TwoStates
+from mbproof.verify.checker.enclosing.two_states import Arsinh, Exp, Sqrt, TwoStates
 from mbproof.verify.checker.terms import (
     Between,
     Divergence,
@@ -130,6 +130,9 @@ class Bounds:
     def _compile(self, expression: Expr) -> Callable[[Box], Interval]:
         if expression.is_Symbol:
             return lambda box: box[expression].interval
+        if expression.is_Rational:
+            number = Interval.of(arb(to_fmpq(expression)))
+            return lambda _: number
         if self._two_states and (closed := self._two_states.closed(expression)) is not None:
             return self._compiled(closed)
         operation, parts = self._operation(expression), [*map(self._compiled, expression.args)]
@@ -155,9 +158,7 @@ class Bounds:
 
     def _operation(self, term: Expr) -> Callable[..., Interval]:
         family = self.family
-        if term.is_Rational:
-            return lambda: Interval.of(arb(to_fmpq(term)))
-        if term in (sympy.pi, sympy.E):
+        if term is sympy.pi or term is sympy.E:
             return lambda: Interval.of(arb.pi() if term is sympy.pi else arb.const_e())
         if term.is_Add or term.is_Mul:
             combine = add if term.is_Add else mul
@@ -173,6 +174,7 @@ class Bounds:
         operations: dict[Any, Callable[..., Interval]] = {
             sympy.exp: Interval.exp,
             Exp: Interval.exp,
+            Sqrt: Interval.sqrt,
             sympy.log: Interval.log,
             Log: Interval.log,
             Between: lambda small: small | NOUGHT,

@@ -50,8 +50,9 @@ class Jet:
         """With a last row and column of zeros, where the root's equation stands."""
         if orders not in self._matrices:
             entries, size = self._entries(orders), self._size
-            rows = [[*entries[x * size : (x + 1) * size], _ZERO] for x in range(size)]
-            self._matrices[orders] = arb_mat([*rows, [_ZERO] * (size + 1)])
+            for x in range(size, 0, -1):
+                entries.insert(x * size, _ZERO)
+            self._matrices[orders] = arb_mat(size + 1, size + 1, entries + [_ZERO] * (size + 1))
         return self._matrices[orders]
 
     def _jacobian(self, root: arb, vector: list[arb]) -> arb_mat:

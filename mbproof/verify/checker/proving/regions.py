@@ -31,7 +31,7 @@ class Sides:
         return self.between(value, value)
 
     def enclose(self, end: Expr) -> Interval:
-        if end in (sympy.oo, -sympy.oo):
+        if end is sympy.oo or end is sympy.S.NegativeInfinity:
             return Interval.of(INFINITY if end is sympy.oo else -INFINITY)
         return self._bounds.over(end, {})
 
@@ -47,14 +47,19 @@ class Side:
         self.is_open = not (is_whole or self.is_single)
 
     @cached_property
+    def inner(self) -> tuple[float, float]:
+        """The ends, rounded inward."""
+        return self.ends[0].floats[1], self.ends[1].floats[0]
+
+    @cached_property
     def _cut(self) -> Expr:
         if self.is_whole:
             low, high = self.interval.floats
             if math.isinf(high - low):
                 return sympy.floor(sympy.Rational(roundest(low - 0.5, high) or 0))
             return (self.low + self.high) // 2
-        cut = roundest(self.ends[0].floats[1], self.ends[1].floats[0])
-        return None if self.is_single or cut is None else sympy.Rational(cut)
+        cut = roundest(*self.inner)
+        return None if self.is_single or cut is None else sympy.Rational(*cut.as_integer_ratio())
 
     @cached_property
     def halves(self) -> tuple["Side", ...]:

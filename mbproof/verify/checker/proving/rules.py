@@ -39,6 +39,15 @@ def _gap(x: Expr, place: Expr) -> Expr:
     return (x - place).as_content_primitive()[1]
 
 
+def _is_irreducible(expression: Expr) -> bool:
+    """Whether it is a sum with no denominator, in which a term of the family occurs alone."""
+    if not expression.is_Add or any(power.exp.is_negative for power in expression.atoms(sympy.Pow)):
+        return False
+    parts = [term.as_coeff_Mul()[1] for term in expression.args]
+    alone = (part for part in parts if isinstance(part, Spectral))
+    return any(sum(other.has(part) for other in parts) == 1 for part in alone)
+
+
 class Rules:
     def __init__(self, bounds: Bounds, shapes: Shapes, sides: Sides, lemmas: Lemmas) -> None:
         self._bounds, self._shapes, self._sides, self._lemmas = bounds, shapes, sides, lemmas
@@ -80,10 +89,11 @@ class Rules:
             return [replace(goal, expression=value, region=rest, fixed=fixed), *pieces]
         return None
 
-    def show(self, expression: Expr, strict: bool, region: Region, only_far: bool) -> bool:
+    def show(self, expression: Expr, strict: bool, region: Region, is_early: bool) -> bool:
+        """If it `is_early`, a cut is still cheap, and only a plain slope far out is tried."""
         rules = self._by_factors, self._by_squaring, self._by_logarithms, self._from_meeting
-        chosen = (*(() if only_far else rules), self._far_out)
-        return any(rule(expression, strict, region) for rule in chosen)
+        is_shown = not is_early and any(rule(expression, strict, region) for rule in rules)
+        return is_shown or self._far_out(expression, strict, region, is_early)
 
     def _by_factors(self, expression: Expr, strict: bool, region: Region) -> bool:
         sign, found = self._factors(expression)
@@ -95,6 +105,8 @@ class Rules:
 
     def _factored(self, expression: Expr) -> tuple[int, list[tuple[Expr, int]]]:
         """The sign is 0 where there is nothing to gain."""
+        if _is_irreducible(expression):
+            return 0, []
         self._bounds.budget.spend(20)
         try:
             sign, found = factors(expression) if is_small(expression) else (0, [])
@@ -140,7 +152,7 @@ class Rules:
                 return True
         return False
 
-    def _far_out(self, expression: Expr, strict: bool, region: Region) -> bool:
+    def _far_out(self, expression: Expr, strict: bool, region: Region, is_early: bool) -> bool:
         far = self._far.candidates(expression, region.box)
         if not far[0] or self._shapes.parts(expression, Greater):
             return False
@@ -150,11 +162,14 @@ class Rules:
             side = region.box.get(x)
             if side and not side.interval.is_bounded:
                 start = side.low if direction > 0 else side.high
+                slope = self._bounds.derivative(expression, x)
+                if is_early and self._bounds.over(slope, region.box).sign != direction:
+                    continue
                 if self._rises(expression, strict, region, x, start, direction):
                     return True
-        return self._is_guarded(expression, True, region) and self._far.is_positive(
-            expression, strict, region.box, far
-        )
+        if is_early or not self._is_guarded(expression, True, region):
+            return False
+        return self._far.is_positive(expression, strict, region.box, far)
 
     def _rises(
         self, expression: Expr, strict: bool, region: Region, x: Expr, place: Expr, direction: int

@@ -235,6 +235,7 @@ class Prover:
             hints = len(self._hints)
             # On a line, a few cuts cost less than a lemma about a long stretch of it.
             is_early = may_cut and not self._nesting and len(region.box) == 1 and goal.cuts < _EARLY
+            is_early = is_early and all(s.is_open and s.halves for s in region.box.values())
             if self._rules.show(expression, strict, region, is_early):
                 return []
             if may_cut and (point := self._beside_meeting(goal, self._hints[hints:][-3:])):
