@@ -81,7 +81,7 @@ def find_pair(known: Memory, run: Record) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Unknown(Part):
+class UnknownArms(Part):
     """It observes a state's index, or the number of states for a gap. Steps must be allowed.
 
     Unless `rested`, an arm moves while others are pulled, so only consecutive pulls make a step.

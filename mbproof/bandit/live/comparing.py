@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.arms.unknown import Unknown
+from mbproof.bandit.arms.unknown import UnknownArms
 from mbproof.bandit.compiling import Memory
 from mbproof.bandit.decider import LiveLoop
 from mbproof.bandit.live.headers import ChainHeader, trajectories
@@ -44,7 +44,7 @@ class Comparer(Stopping):
     def __init__(
         self, header: ChainHeader, arms: Iterable[int] = (), levels: Iterable[int] = ()
     ) -> None:
-        known = Unknown(header.chain, header.arms, header.goal, header.rested)
+        known = UnknownArms(header.chain, header.arms, header.goal, header.rested)
         super().__init__(known, header.rule.delta)
         self.header, self._arms, self._levels = header, array("H", arms), array("H", levels)
         self._compared: tuple[int, Comparison] | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mbproof.bandit.arms.unknown import Unknown
+from mbproof.bandit.arms.unknown import UnknownArms
 from mbproof.bandit.loop import Parts
 from mbproof.bandit.rule import MAX_PULLS, Rule
 from mbproof.bandit.simulation.instance import Instance, arm_values
@@ -28,7 +28,7 @@ def entrant(
     for arm, *step in np.argwhere((instance.transitions > 0) & ~chain.allowed):
         source, target = (quoted(model.states[state]) for state in step)
         raise InputError(f"arm {arm} can step from {source} to {target}, which is not allowed")
-    known = Unknown(chain, arms, goal)
+    known = UnknownArms(chain, arms, goal)
     flows, steps = instance.stationary[:, :, None] * instance.transitions, 2.0 * known.warm_up
     while not goal.decide(*chain.bounds(flows * steps, rule.delta / arms)[:3]).is_settled:
         steps *= 4

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mbproof.bandit.arms.unknown import FEWEST_PULLS, Unknown
+from mbproof.bandit.arms.unknown import FEWEST_PULLS, UnknownArms
 from mbproof.bandit.compiling import Memory, Record, Records, inlined
 from mbproof.bandit.loop import NO_ARM, Loop, Part, Parts
 from mbproof.bandit.sampling.blocks import Sampling
@@ -36,7 +36,7 @@ class Stopping(Part):
 
     step = staticmethod(_is_due)
 
-    def __init__(self, known: Unknown, delta: float) -> None:
+    def __init__(self, known: UnknownArms, delta: float) -> None:
         self.known, self.delta = known, split_delta(delta, known.arms)[0]
         cells = known.arms * (known.arms + known.chain.next_states.size)
         self.lanes = int(np.clip(_CELLS_AT_ONCE // cells, 1, 128))
@@ -85,5 +85,5 @@ class Stopping(Part):
             loop.known[-3][:], loop.run["answer"] = row, answer
 
 
-def interval_parts(known: Unknown, delta: float) -> Parts:
+def interval_parts(known: UnknownArms, delta: float) -> Parts:
     return Parts(known, Stopping(known, delta), Sampling())
