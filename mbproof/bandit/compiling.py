@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.numeric.jit import jit
+from mbproof.numeric.jit import NO_ALLOCATION, jit
 
-# The loop allocates nothing, and counting references to its arrays would cost as much as it does.
-OPTIONS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}}
+OPTIONS: dict[str, Any] = {**NO_ALLOCATION, "fastmath": {"contract"}}
 # Unless `forceinline` is given, a function takes it from whichever caller is compiled first.
 compiled = jit(**OPTIONS, forceinline=False)  # can be called from Python
 helper = jit(**OPTIONS, no_cpython_wrapper=True, forceinline=False)

@@ -19,6 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Division by zero gives inf as in NumPy, and other threads may run meanwhile.
 _DEFAULTS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+# For code that allocates nothing, where counting references to arrays would cost as much as the
+# work. Numba has no public option for this, so its private one is named here alone.
+NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
 
 
 @overload

@@ -17,7 +17,7 @@ from mbproof.model.numbers import to_exact
 from mbproof.numeric import Family
 from mbproof.numeric.arguments import split_floats
 from mbproof.numeric.chain import as_fraction
-from mbproof.numeric.jit import jit
+from mbproof.numeric.jit import NO_ALLOCATION, jit
 from mbproof.numeric.kernels.layout import REMAINDER, Floats
 from mbproof.numeric.solver import Mask
 
@@ -131,7 +131,7 @@ class _Problem:
         return _step(self.arms, self.gaps, forward, reverse, moments, pooled, self.fits)
 
 
-@jit(_nrt=False)
+@jit(**NO_ALLOCATION)
 def _step(
     arms: Floats,
     gaps: Floats,
@@ -186,7 +186,7 @@ def _step(
     return level, change
 
 
-@jit(_nrt=False, no_cpython_wrapper=True)
+@jit(**NO_ALLOCATION, no_cpython_wrapper=True)
 def _fitted_level(fits: Floats) -> float:
     """The y at which the hyperbolas g + J·d/(1 + bend·d), with J = D(b‖m), are optimal."""
     low, high, level = 0.0, math.inf, math.inf

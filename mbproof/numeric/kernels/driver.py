@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.numeric.jit import jit
+from mbproof.numeric.jit import NO_ALLOCATION, jit
 from mbproof.numeric.kernels.divergence import kl_rate
 from mbproof.numeric.kernels.inverse import Target, invert
 from mbproof.numeric.kernels.layout import (
@@ -37,7 +37,7 @@ MAX_EXPONENT = 1e200
 Results = tuple[Floats, Floats, Floats, Floats, Floats]
 
 
-@jit(_nrt=False)
+@jit(**NO_ALLOCATION)
 def run(
     task: int,
     model: tuple[Floats, Floats, Floats, Floats],
@@ -71,7 +71,7 @@ def run(
     return False
 
 
-@jit(_nrt=False)
+@jit(**NO_ALLOCATION)
 def target_of(numbers: Floats, mean: float, remainder: float) -> Target:
     above = (numbers[TOP] - mean) + (numbers[REMAINDER + TOP] - remainder)
     below = (mean - numbers[BOTTOM]) + (remainder - numbers[REMAINDER + BOTTOM])

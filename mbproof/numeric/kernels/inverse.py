@@ -6,7 +6,7 @@ The logit is close to linear in θ towards both ends, where the mean itself satu
 import math
 from typing import NamedTuple
 
-from mbproof.numeric.jit import jit
+from mbproof.numeric.jit import NO_ALLOCATION, jit
 from mbproof.numeric.kernels.layout import (
     EPSILON,
     EVERYTHING,
@@ -59,7 +59,7 @@ def invert(chain: Arrays, work: Work, target: Target) -> tuple[float, int]:
     return math.nan, FAILED
 
 
-@jit(_nrt=False)
+@jit(**NO_ALLOCATION)
 def is_coarse(theta: float, target: Target, at: Moments) -> bool:
     """Whether rounding θ moves the mean by too much of its distance from the ends."""
     room = min(target.above, target.below)
@@ -67,7 +67,7 @@ def is_coarse(theta: float, target: Target, at: Moments) -> bool:
     return max(abs(theta) * at.variance, abs(miss) / EPSILON) > 2000 * room + TINY
 
 
-@jit(_nrt=False)
+@jit(**NO_ALLOCATION)
 def advance(search: Search, target: Target, at: Moments, amplification: float) -> Search:
     """One step, given the moments at `search.theta`."""
     theta, low, high, last_miss, _ = search

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mbproof.numeric.jit import jit
+from mbproof.numeric.jit import NO_ALLOCATION, jit
 from mbproof.numeric.kernels.lanes import LANES, padded
 
 Floats = NDArray[np.float64]
@@ -105,7 +105,7 @@ class Moments(NamedTuple):
 
 # Without reference counts or a Python entry point, kernels compile and run much faster.
 # Calling one from Python is therefore not possible: only `driver.run` does.
-kernel = jit(_nrt=False, no_cpython_wrapper=True, fastmath={"contract"})
+kernel = jit(**NO_ALLOCATION, no_cpython_wrapper=True, fastmath={"contract"})
 # For one that only passes work on: compiled alone, it would optimise all its callees over again.
 inlined = jit(inline="always")
 
